@@ -1,0 +1,13 @@
+//! PostgreSQL for tickets-mcp: the schema, the only pool, and [`Tx`], the only way to query it.
+
+pub mod embedded;
+mod owner;
+mod pool;
+mod runtime_role;
+mod tx;
+
+pub use owner::Owner;
+pub use pool::{Database, Scope};
+pub use tx::Tx;
+
+pub(crate) static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();

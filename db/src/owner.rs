@@ -1,0 +1,62 @@
+//! What only the schema's owner may do.
+
+use anyhow::{Context, bail};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, Executor, PgConnection};
+
+use crate::{MIGRATIONS, runtime_role};
+
+/// The oldest PostgreSQL that has everything the migrations use.
+const OLDEST_POSTGRES: u32 = 150_000;
+
+/// A connection as the schema's owner. Nothing that serves requests holds one.
+pub struct Owner(PgConnection);
+
+impl Owner {
+    pub async fn connect(url: &str) -> anyhow::Result<Self> {
+        let options: PgConnectOptions = url.parse().context("DATABASE_OWNER_URL is not a postgres:// URL")?;
+        let options = options.disable_statement_logging();
+        let mut connection = options.connect().await.context("cannot connect as the schema's owner")?;
+        if connection.server_version_num().is_some_and(|version| version < OLDEST_POSTGRES) {
+            bail!("tickets-mcp needs PostgreSQL 15 or later");
+        }
+        connection.execute("SET search_path = public; SET client_min_messages = warning").await?;
+        Ok(Self(connection))
+    }
+
+    /// Waits until no other process is setting this database up. Held until `self` is dropped.
+    pub async fn lock(&mut self) -> sqlx::Result<()> {
+        self.0.execute("SELECT pg_advisory_lock(hashtext('tickets-mcp setup'))").await.map(drop)
+    }
+
+    /// Brings the schema up to date, then creates the role of `runtime_url` and grants it its privileges.
+    pub async fn migrate(&mut self, runtime_url: Option<&str>) -> anyhow::Result<()> {
+        self.lock().await?;
+        MIGRATIONS.run(&mut self.0).await.context("cannot migrate the database")?;
+        let Some(runtime_url) = runtime_url else {
+            tracing::warn!("DATABASE_URL is not set, so no role was set up to serve with");
+            return Ok(());
+        };
+        let options: PgConnectOptions = runtime_url.parse().context("DATABASE_URL is not a postgres:// URL")?;
+        let url = options.to_url_lossy();
+        let password = url.password().map(|encoded| percent_encoding::percent_decode_str(encoded).decode_utf8_lossy());
+        if !runtime_role::provision(&mut self.0, options.get_username(), password.as_deref()).await? {
+            tracing::warn!("{}", runtime_role::too_powerful(options.get_username()));
+        }
+        Ok(())
+    }
+
+    /// Creates an empty tenant. Returns its id, or `None` if the slug is taken.
+    pub async fn create_tenant(&mut self, slug: &str) -> anyhow::Result<Option<i64>> {
+        let created = sqlx::query_scalar("INSERT INTO tenants (slug) VALUES ($1) ON CONFLICT DO NOTHING RETURNING id")
+            .bind(slug)
+            .fetch_optional(&mut self.0)
+            .await;
+        match created {
+            Err(sqlx::Error::Database(error)) if error.is_check_violation() => {
+                bail!("{slug:?} is not a slug: use up to 63 lower-case letters, digits, `-` and `_`")
+            }
+            created => created.context("cannot create the tenant (has `tickets-mcp migrate` run?)"),
+        }
+    }
+}

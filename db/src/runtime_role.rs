@@ -1,0 +1,83 @@
+//! The role that serves requests: how it is set up, and how a wrong one is recognised.
+
+use anyhow::{Context, bail};
+use sqlx::{AssertSqlSafe, Executor, PgConnection};
+
+use crate::MIGRATIONS;
+
+const HOW_TO_GET_ONE: &str = "Set DATABASE_OWNER_URL to this URL, set DATABASE_URL to the same database with a new \
+    role name and password (postgres://tickets_app:PASSWORD@HOST/DATABASE), and run `tickets-mcp migrate`, \
+    which creates that role.";
+
+/// Why `role` is not held by row security, if it is not.
+async fn excess_power(connection: &mut PgConnection, role: &str) -> sqlx::Result<Option<String>> {
+    sqlx::query_scalar(
+        "SELECT power FROM pg_roles r, LATERAL (SELECT CASE
+             WHEN r.rolsuper THEN 'is a superuser'
+             WHEN r.rolbypassrls THEN 'bypasses row security'
+             WHEN r.oid = (SELECT relowner FROM pg_class WHERE oid = to_regclass('public.tickets')) THEN 'owns the tables'
+             WHEN r.rolcreaterole THEN 'can create roles'
+         END) found (power)
+         WHERE pg_has_role($1::name, r.oid, 'MEMBER') AND power IS NOT NULL
+         ORDER BY r.rolname <> $1::name LIMIT 1",
+    )
+    .bind(role)
+    .fetch_optional(connection)
+    .await
+}
+
+/// Refuses a connection that row security would not hold, or whose schema this binary does not know.
+pub(crate) async fn verify(connection: &mut PgConnection) -> anyhow::Result<()> {
+    let role: String = sqlx::query_scalar("SELECT session_user::text").fetch_one(&mut *connection).await?;
+    if let Some(power) = excess_power(connection, &role).await? {
+        bail!(
+            "DATABASE_URL connects as `{role}`, which (itself or through a role that it belongs to) {power}, \
+             so row security would not protect the tenants. {HOW_TO_GET_ONE}"
+        );
+    }
+    let expected = MIGRATIONS.iter().map(|migration| migration.version).max();
+    let found: Option<i64> = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations")
+        .fetch_one(connection)
+        .await
+        .context("the database is not set up for this role: run `tickets-mcp migrate`")?;
+    if found < expected {
+        bail!("the database's schema is older than this binary: run `tickets-mcp migrate`");
+    }
+    if found > expected {
+        bail!("the database's schema is newer than this binary: upgrade tickets-mcp");
+    }
+    Ok(())
+}
+
+/// Creates `role` if it is missing, and gives it what serving needs. Returns false, and grants
+/// nothing, for a role that [`verify`] would refuse.
+pub(crate) async fn provision(owner: &mut PgConnection, role: &str, password: Option<&str>) -> anyhow::Result<bool> {
+    // DDL takes no parameters, so PostgreSQL's own format() does the quoting.
+    let create: Option<String> = sqlx::query_scalar(
+        "SELECT format('CREATE ROLE %I LOGIN PASSWORD %L', $1::text, $2::text)
+         WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1::name)",
+    )
+    .bind(role)
+    .bind(password)
+    .fetch_optional(&mut *owner)
+    .await?;
+    if let Some(create) = create {
+        owner.execute(AssertSqlSafe(create)).await.with_context(|| {
+            format!("cannot create the role `{role}`: create it with CREATE ROLE ... LOGIN PASSWORD, then run this again")
+        })?;
+    }
+    if excess_power(owner, role).await?.is_some() {
+        return Ok(false);
+    }
+    let grants: String = sqlx::query_scalar("SELECT format($1, $2::text, current_database())")
+        .bind(include_str!("grants.sql"))
+        .bind(role)
+        .fetch_one(&mut *owner)
+        .await?;
+    owner.execute(AssertSqlSafe(grants)).await.with_context(|| format!("cannot grant `{role}` its privileges"))?;
+    Ok(true)
+}
+
+pub(crate) fn too_powerful(role: &str) -> String {
+    format!("DATABASE_URL's role `{role}` is too powerful to serve with. {HOW_TO_GET_ONE}")
+}

@@ -1,0 +1,136 @@
+//! Queries on behalf of one caller.
+
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::{Arguments, AssertSqlSafe, Decode, Execute, FromRow, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Type};
+
+use crate::pool::Lease;
+use crate::{Database, Scope};
+
+/// What a tool gets instead of a pool: every query through it runs under one [`Scope`].
+pub struct Tx {
+    database: Database,
+    scope: Scope,
+    /// A write's open transaction. A read borrows a connection for each statement instead.
+    transaction: Option<Lease>,
+}
+
+impl Tx {
+    pub(crate) fn reading(database: Database, scope: Scope) -> Self {
+        Self { database, scope, transaction: None }
+    }
+
+    pub(crate) async fn writing(database: Database, scope: Scope) -> sqlx::Result<Self> {
+        let (lease, _) = database.first_statement("BEGIN".into_sql_str(), PgArguments::default()).await?;
+        let mut tx = Self { database, scope, transaction: Some(lease) };
+        tx.switch_scope(scope).await?;
+        Ok(tx)
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.scope
+    }
+
+    /// Continues as another caller, such as the server itself keeping its books after a customer's write.
+    pub async fn switch_scope(&mut self, scope: Scope) -> sqlx::Result<()> {
+        self.scope = scope;
+        if self.transaction.is_some() {
+            self.execute(sqlx::query("SELECT enter($1, $2, false)").bind(scope.tenant).bind(scope.customer)).await?;
+        }
+        Ok(())
+    }
+
+    /// Every row of a query.
+    pub async fn rows<'q, T>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
+        self.fetch(into_parts(query)?).await?.iter().map(T::from_row).collect()
+    }
+
+    /// The first row of a query, if it has one.
+    pub async fn row<'q, T>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Option<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow>,
+    {
+        self.fetch(into_parts(query)?).await?.first().map(T::from_row).transpose()
+    }
+
+    /// The first column of every row.
+    pub async fn values<'q, T>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<T>>
+    where
+        T: for<'r> Decode<'r, Postgres> + Type<Postgres>,
+    {
+        self.fetch(into_parts(query)?).await?.iter().map(|row| row.try_get(0)).collect()
+    }
+
+    /// The first column of the first row, which must exist.
+    pub async fn value<'q, T>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<T>
+    where
+        T: for<'r> Decode<'r, Postgres> + Type<Postgres>,
+    {
+        self.fetch(into_parts(query)?).await?.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)
+    }
+
+    /// Runs a statement of a write, and says how many rows it changed.
+    pub async fn execute<'q>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<u64> {
+        let (sql, arguments) = into_parts(query)?;
+        Ok(sqlx::query_with(sql, arguments).execute(self.connection()?).await?.rows_affected())
+    }
+
+    /// A write's connection, for COPY.
+    pub fn connection(&mut self) -> sqlx::Result<&mut PgConnection> {
+        match &mut self.transaction {
+            Some(lease) => Ok(&mut lease.connection),
+            None => Err(sqlx::Error::InvalidArgument("a read cannot change data".into())),
+        }
+    }
+
+    pub async fn commit(self) -> sqlx::Result<()> {
+        // After a failed statement COMMIT quietly rolls back. The SELECT fails instead.
+        self.end("SELECT; COMMIT").await
+    }
+
+    /// Dropping a write rolls it back too, but costs its connection.
+    pub async fn rollback(self) -> sqlx::Result<()> {
+        self.end("ROLLBACK").await
+    }
+
+    async fn end(self, sql: &'static str) -> sqlx::Result<()> {
+        if let Some(mut lease) = self.transaction {
+            sqlx::Executor::execute(&mut lease.connection, sql).await?;
+            lease.idle = true;
+        }
+        Ok(())
+    }
+
+    async fn fetch(&mut self, (sql, arguments): (SqlStr, PgArguments)) -> sqlx::Result<Vec<PgRow>> {
+        if let Some(lease) = &mut self.transaction {
+            return sqlx::query_with(sql, arguments).fetch_all(&mut lease.connection).await;
+        }
+        let (sql, arguments) = scoped_read(&sql, arguments, self.scope)?;
+        let (mut lease, rows) = self.database.first_statement(sql, arguments).await?;
+        lease.idle = true;
+        Ok(rows)
+    }
+}
+
+/// Makes one statement that enters a scope, turns read-only and then runs `sql`: one round trip,
+/// where BEGIN, SET, the query and COMMIT take four.
+///
+/// LATERAL orders the two halves, since the query cannot start before `entered` is known, and
+/// OFFSET 0 stops the planner from merging them. Were the order ever wrong, no row would match.
+fn scoped_read(sql: &SqlStr, mut arguments: PgArguments, scope: Scope) -> sqlx::Result<(SqlStr, PgArguments)> {
+    arguments.add(scope.tenant).map_err(sqlx::Error::Encode)?;
+    arguments.add(scope.customer).map_err(sqlx::Error::Encode)?;
+    let (tenant, customer, sql) = (arguments.len() - 1, arguments.len(), sql.as_str());
+    let scoped = format!(
+        "SELECT scoped.* FROM enter(${tenant}, ${customer}, true) entered, \
+         LATERAL (SELECT * FROM (\n{sql}\n) query WHERE entered OFFSET 0) scoped"
+    );
+    Ok((AssertSqlSafe(std::sync::Arc::new(scoped)).into_sql_str(), arguments))
+}
+
+pub(crate) fn into_parts<'q>(mut query: impl Execute<'q, Postgres>) -> sqlx::Result<(SqlStr, PgArguments)> {
+    let arguments = query.take_arguments().map_err(sqlx::Error::Encode)?.unwrap_or_default();
+    Ok((query.sql(), arguments))
+}
