@@ -1,6 +1,28 @@
 //! A private PostgreSQL for when no DATABASE_URL is set.
+//!
+//! It outlives the process that started it, so that commands and stdio clients share one server.
+//! The data folder holds `postgres/` (the cluster and its socket), `passwords`, `postgres.log` and `lock`.
 
+mod binaries;
+mod cluster;
+mod create;
+mod passwords;
+mod program;
+mod socket;
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use nix::unistd::geteuid;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use cluster::Cluster;
+use passwords::Passwords;
+
+const OWNER_ROLE: &str = "tickets_owner";
+const RUNTIME_ROLE: &str = "tickets_app";
 
 /// How to reach the embedded database.
 #[derive(Clone, Debug)]
@@ -11,15 +33,69 @@ pub struct Urls {
 }
 
 pub fn default_data_dir() -> anyhow::Result<PathBuf> {
-    anyhow::bail!("set TICKETS_DATA_DIR")
+    // Under sudo, HOME may still be a person's, and root's files there would lock them out.
+    if geteuid().is_root() {
+        return Ok("/var/lib/tickets-mcp".into());
+    }
+    // XDG_DATA_HOME is left out: MCP clients drop it from the environment, and would find another database.
+    let home = std::env::home_dir().context("there is no home folder: set TICKETS_DATA_DIR")?;
+    Ok(home.join(".local/share/tickets-mcp"))
 }
 
 /// Starts the database in `data_dir` unless it is running, creating it on first use.
-pub async fn start(_data_dir: &Path) -> anyhow::Result<Urls> {
-    anyhow::bail!("set DATABASE_URL")
+pub async fn start(data_dir: &Path) -> anyhow::Result<Urls> {
+    let folder = std::path::absolute(data_dir).context("TICKETS_DATA_DIR is not a path")?;
+    let started = tokio::task::spawn_blocking(move || start_blocking(&folder)).await?;
+    started.with_context(|| format!("cannot start the embedded database in {}", data_dir.display()))
 }
 
 /// Stops the database in `data_dir`. Returns whether it was running.
-pub async fn stop(_data_dir: &Path) -> anyhow::Result<bool> {
-    anyhow::bail!("set DATABASE_URL")
+pub async fn stop(data_dir: &Path) -> anyhow::Result<bool> {
+    let folder = std::path::absolute(data_dir).context("TICKETS_DATA_DIR is not a path")?;
+    let stopped = tokio::task::spawn_blocking(move || stop_blocking(&folder)).await?;
+    stopped.with_context(|| format!("cannot stop the embedded database in {}", data_dir.display()))
+}
+
+fn start_blocking(data_dir: &Path) -> anyhow::Result<Urls> {
+    DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
+    let _lock = lock(data_dir)?;
+    let cluster_dir = data_dir.join("postgres");
+    if !cluster_dir.try_exists()? {
+        create::cluster(data_dir, &cluster_dir)?;
+    }
+    let passwords = Passwords::read(data_dir)?;
+    let socket_dir = socket::folder(&cluster_dir)?;
+    Cluster::open(&cluster_dir)?.start(&socket_dir, &data_dir.join("postgres.log"))?;
+
+    let host = utf8_percent_encode(&socket_dir, NON_ALPHANUMERIC);
+    let url =
+        |role, password| format!("postgres://{role}:{password}@localhost:5432/postgres?host={host}&sslmode=disable");
+    Ok(Urls { owner: url(OWNER_ROLE, passwords.owner), runtime: url(RUNTIME_ROLE, passwords.runtime) })
+}
+
+fn stop_blocking(data_dir: &Path) -> anyhow::Result<bool> {
+    let cluster_dir = data_dir.join("postgres");
+    if !cluster_dir.try_exists()? {
+        return Ok(false);
+    }
+    let _lock = lock(data_dir)?;
+    Cluster::open(&cluster_dir)?.stop()
+}
+
+/// Waits until no other process is creating, starting or stopping this database.
+fn lock(data_dir: &Path) -> anyhow::Result<File> {
+    // Another user could swap the files that root is about to write for links.
+    ensure!(
+        !geteuid().is_root() || data_dir.metadata()?.uid() == 0,
+        "the folder belongs to another user: run as that user, or set TICKETS_DATA_DIR to a folder of root's"
+    );
+    let file = append_privately(&data_dir.join("lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn append_privately(path: &Path) -> anyhow::Result<File> {
+    let mut options = OpenOptions::new();
+    options.append(true).create(true).mode(0o600).custom_flags(nix::libc::O_NOFOLLOW);
+    options.open(path).with_context(|| format!("cannot write {}", path.display()))
 }
