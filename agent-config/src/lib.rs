@@ -1,0 +1,26 @@
+//! Agent configs: the allow-lists that grant tools. Anything doubtful in one is an error.
+
+mod config;
+mod folder;
+
+pub use config::{AgentConfig, ToolOverride};
+pub use folder::Agents;
+
+/// A config that cannot be trusted, with the file it is in.
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {cause}")]
+pub struct ConfigError {
+    pub file: String,
+    pub cause: String,
+}
+
+/// The candidate most like `name`, for "did you mean".
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing takes time in proportion to both lengths, and no real name is longer than this.
+    let name: String = name.chars().take(64).flat_map(char::to_lowercase).collect();
+    candidates
+        .into_iter()
+        .map(|candidate| (candidate, strsim::normalized_damerau_levenshtein(&name, &candidate.to_lowercase())))
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(candidate, _)| candidate)
+}

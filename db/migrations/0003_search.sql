@@ -24,8 +24,43 @@ WHERE t.tenant_id = (SELECT current_tenant()) AND t.customer_id = (SELECT curren
 CREATE FUNCTION plain_words(content text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN replace(replace(replace(content, '<', ' '), '>', ' '), '/', ' ');
 
-CREATE FUNCTION search_query(content text) RETURNS tsquery LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN plainto_tsquery('english', plain_words(content));
+-- A rare word wants the word index and a common one the date index, so no generic plan suits both.
+-- A plan made for the actual words computes this call beforehand; only a generic plan pays the
+-- huge cost, so PostgreSQL never prefers one.
+CREATE FUNCTION search_query(content text) RETURNS tsquery LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1e12 AS $$
+BEGIN
+    RETURN plainto_tsquery('english', plain_words(content));
+END $$;
+
+-- What to look for in the text to show why it matched: the query's longest stem ("deliveri"),
+-- cut back to letters that the word itself has.
+CREATE FUNCTION search_stem(content text) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN (SELECT rtrim(stem, 'i') FROM unnest(tsvector_to_array(to_tsvector('english', plain_words(content)))) stem
+            ORDER BY length(stem) DESC, stem LIMIT 1);
+END $$;
+
+-- The text around `stem` in a ticket's description or first matching comment. It runs as the
+-- caller, so a customer's snippet never comes from an internal comment.
+CREATE FUNCTION ticket_snippet(ticket bigint, subject text, description text, stem text) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    content text := description;
+    start integer := strpos(lower(description), stem);
+BEGIN
+    IF start = 0 AND strpos(lower(subject), stem) = 0 THEN
+        SELECT body INTO content FROM ticket_events
+        WHERE ticket_id = ticket AND deleted_at IS NULL AND strpos(lower(body), stem) > 0
+        ORDER BY created_at, id LIMIT 1;
+        start := strpos(lower(content), stem);
+    END IF;
+    IF coalesce(start, 0) = 0 THEN
+        content := CASE WHEN description = '' OR strpos(lower(subject), stem) > 0 THEN subject ELSE description END;
+    END IF;
+    start := greatest(start - 60, 1);
+    RETURN concat(CASE WHEN start > 1 THEN '…' END, substr(content, start, 160),
+                  CASE WHEN length(content) >= start + 160 THEN '…' END);
+END $$;
 
 -- A tsvector holds 1 MB. A text with more distinct words than half of that keeps its first ones,
 -- which leaves room to join a ticket's public and internal words.

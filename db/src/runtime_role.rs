@@ -63,7 +63,9 @@ pub(crate) async fn provision(owner: &mut PgConnection, role: &str, password: Op
     .await?;
     if let Some(create) = create {
         owner.execute(AssertSqlSafe(create)).await.with_context(|| {
-            format!("cannot create the role `{role}`: create it with CREATE ROLE ... LOGIN PASSWORD, then run this again")
+            format!(
+                "cannot create the role `{role}`: create it with CREATE ROLE ... LOGIN PASSWORD, then run this again"
+            )
         })?;
     }
     if excess_power(owner, role).await?.is_some() {

@@ -1,0 +1,21 @@
+//! An MCP server that puts an AI agent on a helpdesk without trusting the agent.
+//!
+//! A call travels one way: [`transport`] → [`surface`] → [`dispatch`] → [`catalog`] → [`tools`].
+//! Start reading at `tools/search_ticket_events.rs`.
+
+pub mod access;
+pub mod arguments;
+pub mod catalog;
+pub mod cli;
+pub mod dispatch;
+pub mod error;
+pub mod import;
+pub mod operation;
+pub mod paging;
+pub mod schema;
+pub mod seed;
+pub mod surface;
+pub mod tools;
+pub mod transport;
+pub mod types;
+pub mod window;

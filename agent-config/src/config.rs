@@ -1,0 +1,100 @@
+//! One `NAME.yml` file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::{ConfigError, nearest};
+
+/// What one agent may do. Holding one means that its file was well-formed.
+#[derive(Clone, Debug)]
+pub struct AgentConfig {
+    /// Where it was read from, for messages.
+    pub file: String,
+    /// The operations granted, and the only ones.
+    pub include: Vec<String>,
+    /// Included writes that need no person.
+    pub auto_approve: Vec<String>,
+    pub tool_overrides: BTreeMap<String, ToolOverride>,
+    pub system_prompt: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolOverride {
+    pub description: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Yaml {
+    include: Option<Vec<String>>,
+    auto_approve: Option<Vec<String>>,
+    tool_overrides: Option<BTreeMap<String, ToolOverride>>,
+    system_prompt: Option<String>,
+}
+
+impl AgentConfig {
+    pub fn parse(file: &str, text: &str) -> Result<Self, ConfigError> {
+        let refuse = |cause: String| ConfigError { file: file.to_owned(), cause };
+        let yaml: Option<Yaml> = serde_saphyr::from_str(text).map_err(|error| refuse(error.to_string()))?;
+        let Some(Yaml { include: Some(include), auto_approve, tool_overrides, system_prompt }) = yaml else {
+            return Err(refuse(
+                "`include` is missing or has no value. List the operations to grant, or write `include: []` for none"
+                    .into(),
+            ));
+        };
+        let config = Self {
+            file: file.to_owned(),
+            include,
+            auto_approve: auto_approve.unwrap_or_default(),
+            tool_overrides: tool_overrides.unwrap_or_default(),
+            system_prompt,
+        };
+        for (key, names) in config.name_lists() {
+            if let Some(pattern) = names.iter().find(|name| name.contains(['*', '?', '['])) {
+                return Err(refuse(format!(
+                    "`{key}` holds the wildcard {pattern:?}. Name each operation, so that a new one is never granted by accident"
+                )));
+            }
+        }
+        Ok(config)
+    }
+
+    /// Refuses a name that is not among `operations`, or that is configured without being included.
+    pub fn check_names(&self, operations: &[&str]) -> Result<(), ConfigError> {
+        let refuse = |cause: String| Err(ConfigError { file: self.file.clone(), cause });
+        for (key, names) in self.name_lists() {
+            let unknown: Vec<&str> = names.iter().copied().filter(|name| !operations.contains(name)).collect();
+            if !unknown.is_empty() {
+                let guesses = unknown.iter().filter_map(|name| nearest(name, operations.iter().copied()));
+                return refuse(format!(
+                    "Unknown included functions: {} in `{key}`. Did you mean {}?",
+                    quoted_list(unknown.iter().copied()),
+                    quoted_list(guesses)
+                ));
+            }
+            if let Some(name) = names.iter().find(|name| !self.includes(name)) {
+                return refuse(format!("`{key}` names '{name}', which is not in `include`. Add it there or remove it"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn includes(&self, operation: &str) -> bool {
+        self.include.iter().any(|name| name == operation)
+    }
+
+    fn name_lists(&self) -> [(&'static str, Vec<&str>); 3] {
+        [
+            ("include", self.include.iter().map(String::as_str).collect()),
+            ("auto_approve", self.auto_approve.iter().map(String::as_str).collect()),
+            ("tool_overrides", self.tool_overrides.keys().map(String::as_str).collect()),
+        ]
+    }
+}
+
+fn quoted_list<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<String> = names.map(|name| format!("'{}'", name.escape_debug())).collect();
+    format!("[{}]", names.join(", "))
+}

@@ -1,0 +1,101 @@
+//! Bearer keys. Only a key's hash is stored.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
+use sqlx::query;
+use tickets_db::{Database, Tx};
+
+use super::{Caller, Role, Tools};
+use crate::types::{Id, Kind, UserId};
+
+/// How long a key is trusted without asking the database, and so how long a revoked one lives on.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+
+pub enum Key {}
+
+impl Kind for Key {
+    const PREFIX: &'static str = "KEY";
+}
+
+pub type KeyId = Id<Key>;
+
+/// 256 random bits. That is too many to guess, so a fast hash protects them as well as a slow one.
+pub fn new_secret(prefix: &str) -> String {
+    format!("{prefix}_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
+}
+
+pub fn hash(secret: &str) -> [u8; 32] {
+    Sha256::digest(secret).into()
+}
+
+/// Stores a new key that acts as `caller`, and returns its id and secret.
+pub async fn create(tx: &mut Tx, caller: &Caller) -> sqlx::Result<(KeyId, String)> {
+    let secret = new_secret("tmk");
+    let insert = query(
+        "INSERT INTO api_keys (secret_hash, user_id, role, agent, all_tools, no_approval)
+         VALUES ($1, $2, $3, $4, $4 IS NULL, $5) RETURNING id",
+    )
+    .bind(hash(&secret))
+    .bind(caller.user)
+    .bind(caller.role)
+    .bind(caller.tools.agent())
+    .bind(caller.tools == Tools::All { no_approval: true });
+    Ok((tx.value(insert).await?, secret))
+}
+
+/// Turns keys into callers. It remembers valid keys only, so guesses cannot fill its memory.
+pub struct Authenticator {
+    database: Database,
+    recent: Mutex<HashMap<[u8; 32], (Instant, Arc<Caller>)>>,
+}
+
+#[derive(sqlx::FromRow)]
+struct KeyRow {
+    tenant_id: i64,
+    key_id: KeyId,
+    user_id: UserId,
+    role: Role,
+    user_role: Role,
+    agent: Option<String>,
+    no_approval: bool,
+}
+
+impl Authenticator {
+    pub fn new(database: Database) -> Self {
+        Self { database, recent: Mutex::default() }
+    }
+
+    pub async fn caller(&self, secret: &str) -> sqlx::Result<Option<Arc<Caller>>> {
+        let hash = hash(secret);
+        let asked_at = Instant::now();
+        let recent = || self.recent.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if let Some((_, caller)) = recent().get(&hash).filter(|(since, _)| since.elapsed() < TRUSTED_FOR) {
+            return Ok(Some(caller.clone()));
+        }
+        let row = self.database.outside_tenants(query("SELECT * FROM find_key($1)").bind(hash)).await?.pop();
+        let caller = row.and_then(KeyRow::into_caller).map(Arc::new);
+        match &caller {
+            Some(caller) => recent().insert(hash, (asked_at, caller.clone())),
+            None => recent().remove(&hash),
+        };
+        Ok(caller)
+    }
+}
+
+impl KeyRow {
+    /// A key stops working when its user no longer has its role.
+    fn into_caller(self) -> Option<Caller> {
+        self.user_role.covers(self.role).then(|| Caller {
+            tenant: self.tenant_id,
+            user: self.user_id,
+            role: self.role,
+            tools: self.agent.map_or(Tools::All { no_approval: self.no_approval }, Tools::Agent),
+            key: Some(self.key_id),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! Who is calling, and what they may do.
+
+mod gate;
+pub mod keys;
+pub mod people;
+
+pub use gate::{Gate, Granted};
+use tickets_db::Scope;
+
+use crate::types::{UserId, choice};
+
+choice! {
+    pub enum Role { Customer = "customer", Viewer = "viewer", Staff = "staff", Admin = "admin" }
+}
+
+impl Role {
+    pub const ANYONE: &[Self] = Self::ALL;
+    pub const TEAM: &[Self] = &[Self::Viewer, Self::Staff, Self::Admin];
+    pub const STAFF: &[Self] = &[Self::Staff, Self::Admin];
+    pub const ADMINS: &[Self] = &[Self::Admin];
+
+    /// Whether someone with this role can do all that `other` can. A viewer cannot open tickets, as a customer can.
+    pub fn covers(self, other: Self) -> bool {
+        self >= other && (self, other) != (Self::Viewer, Self::Customer)
+    }
+}
+
+/// Which operations a caller was given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Tools {
+    /// Those that the agent config of this name includes. None, if the config is gone.
+    Agent(String),
+    All {
+        no_approval: bool,
+    },
+}
+
+impl Tools {
+    pub fn agent(&self) -> Option<&str> {
+        match self {
+            Self::Agent(name) => Some(name),
+            Self::All { .. } => None,
+        }
+    }
+
+    pub fn label(&self) -> &str {
+        self.agent().unwrap_or("all-tools")
+    }
+}
+
+/// An authenticated caller. It gets what both its role and its tools allow.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub tenant: i64,
+    pub user: UserId,
+    pub role: Role,
+    pub tools: Tools,
+    /// The API key it came with; none over stdio or the command line.
+    pub key: Option<keys::KeyId>,
+}
+
+impl Caller {
+    pub fn scope(&self) -> Scope {
+        Scope { tenant: self.tenant, customer: (self.role == Role::Customer).then_some(self.user.0) }
+    }
+}

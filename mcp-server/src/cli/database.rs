@@ -1,0 +1,142 @@
+//! Reaching the database, and the commands that set it up.
+
+use anyhow::{Context, bail};
+use tickets_db::{Database, Owner, embedded};
+
+use super::{Settings, print};
+use crate::access::people;
+use crate::seed;
+
+pub const DEMO_TENANT: &str = "demo";
+
+/// Written into the embedded database's folder once its first set-up has finished.
+const SET_UP_MARK: &str = "set-up";
+
+/// The database as the restricted role. The embedded one is started, migrated and seeded as needed.
+pub async fn open(settings: &Settings) -> anyhow::Result<Database> {
+    if let Some(url) = settings.database_url() {
+        return Database::connect(url).await;
+    }
+    if settings.database_owner_url().is_some() {
+        bail!("DATABASE_OWNER_URL is set without DATABASE_URL. Set both for your own PostgreSQL, or neither");
+    }
+    let folder = settings.data_dir()?;
+    let urls = embedded::start(&folder).await?;
+    let mark = folder.join(SET_UP_MARK);
+    if mark.exists()
+        && let Ok(database) = Database::connect(&urls.runtime).await
+    {
+        return Ok(database);
+    }
+    let database = set_up(Owner::connect(&urls.owner).await?, &urls.runtime).await?;
+    std::fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))?;
+    Ok(database)
+}
+
+/// A connection as the owner, and the runtime URL that goes with it.
+async fn owner(settings: &Settings) -> anyhow::Result<(Owner, Option<String>)> {
+    if let Some(url) = settings.database_owner_url().or(settings.database_url()) {
+        return Ok((Owner::connect(url).await?, settings.database_url().map(str::to_owned)));
+    }
+    open(settings).await?;
+    let urls = embedded::start(&settings.data_dir()?).await?;
+    Ok((Owner::connect(&urls.owner).await?, Some(urls.runtime)))
+}
+
+/// Safe to repeat, and to run from several processes at once: `migrate` holds a lock until `owner` is dropped.
+async fn set_up(mut owner: Owner, runtime_url: &str) -> anyhow::Result<Database> {
+    owner.migrate(Some(runtime_url)).await?;
+    owner.create_tenant(DEMO_TENANT).await?;
+    let database = Database::connect(runtime_url).await?;
+    seed::demo(&database, tenant_id(&database, Some(DEMO_TENANT)).await?).await?;
+    Ok(database)
+}
+
+pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
+    let (mut owner, runtime_url) = owner(settings).await?;
+    owner.migrate(runtime_url.as_deref()).await?;
+    print("The schema is up to date.")
+}
+
+pub async fn setup(settings: &Settings) -> anyhow::Result<()> {
+    let (owner, runtime_url) = owner(settings).await?;
+    set_up(owner, &runtime_url.context("set DATABASE_URL too: it names the role to serve with")?).await?;
+    print("The schema is up to date, and the demo tenant is there.")
+}
+
+/// The tenant of this slug. With none given, `demo`, but only while no other could be meant.
+pub async fn tenant_id(database: &Database, slug: Option<&str>) -> anyhow::Result<i64> {
+    let tenants = people::tenants(database).await?;
+    let slugs = tenants.iter().map(|tenant| tenant.slug.as_str()).collect::<Vec<_>>().join(", ");
+    match (slug, &tenants[..]) {
+        (Some(slug), _) => match tenants.iter().find(|tenant| tenant.slug.eq_ignore_ascii_case(slug.trim())) {
+            Some(tenant) => Ok(tenant.id),
+            None => {
+                bail!("there is no tenant {slug:?} (there are: {slugs}). `tickets-mcp tenant create SLUG` makes one")
+            }
+        },
+        (None, [only]) if only.slug == DEMO_TENANT => Ok(only.id),
+        (None, []) => bail!("there is no tenant yet. Run `tickets-mcp seed` or `tickets-mcp tenant create SLUG`"),
+        (None, _) => bail!("say which tenant with --tenant. There are: {slugs}"),
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum TenantCommand {
+    /// Create an empty tenant
+    Create { slug: String },
+    /// Print every tenant's slug
+    List,
+}
+
+impl TenantCommand {
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        match self {
+            Self::Create { slug } => match owner(settings).await?.0.create_tenant(&slug).await? {
+                Some(_) => print(format_args!("Created the tenant {slug}.")),
+                None => bail!("the tenant {slug} exists already"),
+            },
+            Self::List => {
+                people::tenants(&open(settings).await?).await?.iter().try_for_each(|tenant| print(&tenant.slug))
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Seed {
+    /// Created if it is missing
+    #[arg(long, default_value = DEMO_TENANT, value_name = "SLUG")]
+    tenant: String,
+    /// Generate this many tickets instead of the demo ones
+    #[arg(long, value_name = "N")]
+    tickets: Option<u64>,
+}
+
+impl Seed {
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        let database = open(settings).await?;
+        if !people::tenants(&database).await?.iter().any(|tenant| tenant.slug == self.tenant) {
+            owner(settings).await?.0.create_tenant(&self.tenant).await?;
+        }
+        let tenant = tenant_id(&database, Some(&self.tenant)).await?;
+        let created = match self.tickets {
+            Some(tickets) => seed::generated(&database, tenant, tickets).await?,
+            None => seed::demo(&database, tenant).await?,
+        };
+        print(format_args!("Added {created} tickets to {}.", self.tenant))
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum DbCommand {
+    /// Stop the embedded database; the next command starts it again
+    Stop,
+}
+
+impl DbCommand {
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        let was_running = embedded::stop(&settings.data_dir()?).await?;
+        print(if was_running { "Stopped the embedded database." } else { "The embedded database was not running." })
+    }
+}

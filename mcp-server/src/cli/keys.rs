@@ -1,0 +1,87 @@
+use anyhow::{Context, bail};
+use sqlx::query;
+use tickets_db::Scope;
+
+use super::{Grant, Settings, database, print};
+use crate::access::keys::{self, Key, KeyId};
+use crate::access::{Role, people};
+use crate::dispatch::Server;
+use crate::types::{Kind, Timestamp, parse_id};
+
+#[derive(clap::Subcommand)]
+pub enum KeyCommand {
+    /// Print a new key's secret, which is not shown again
+    Create(Grant),
+    /// Print every key, without secrets
+    List {
+        /// Only this tenant's
+        #[arg(long, value_name = "SLUG")]
+        tenant: Option<String>,
+    },
+    /// Stop a key from working, within two seconds
+    Revoke {
+        /// As `key list` shows it
+        id: String,
+    },
+}
+
+impl KeyCommand {
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        match self {
+            Self::Create(grant) => {
+                let (id, secret) = create(&settings.server().await?, &grant).await?;
+                eprintln!("Created {id}. Its secret is shown only this once.");
+                print(secret)
+            }
+            Self::List { tenant } => list(settings, tenant.as_deref()).await,
+            Self::Revoke { id } => revoke(settings, &id).await,
+        }
+    }
+}
+
+pub async fn create(server: &Server, grant: &Grant) -> anyhow::Result<(KeyId, String)> {
+    let caller = grant.caller_for(server, &format!("key-{:016x}", rand::random::<u64>())).await?;
+    let mut tx = server.database.write(Scope::team(caller.tenant)).await?;
+    let created = keys::create(&mut tx, &caller).await?;
+    tx.commit().await?;
+    Ok(created)
+}
+
+async fn list(settings: &Settings, only: Option<&str>) -> anyhow::Result<()> {
+    let database = database::open(settings).await?;
+    let only = match only {
+        Some(_) => Some(database::tenant_id(&database, only).await?),
+        None => None,
+    };
+    print("ID\tTENANT\tAGENT\tROLE\tUSER\tCREATED\tSTATE")?;
+    for tenant in people::tenants(&database).await?.iter().filter(|tenant| only.is_none_or(|id| id == tenant.id)) {
+        let keys = query(
+            "SELECT k.id, coalesce(k.agent, CASE WHEN k.no_approval THEN '--all-tools --no-approval' ELSE '--all-tools' END),
+                    k.role, coalesce(u.email, '-'), date_trunc('second', k.created_at),
+                    CASE WHEN k.deleted_at IS NULL THEN 'active' ELSE 'revoked' END
+             FROM api_keys k JOIN users u ON u.id = k.user_id ORDER BY k.id",
+        );
+        let rows: Vec<(KeyId, String, Role, String, Timestamp, String)> =
+            database.read(Scope::team(tenant.id)).rows(keys).await?;
+        for (id, agent, role, user, created, state) in rows {
+            let (agent, user) = (agent.escape_debug(), user.escape_debug());
+            print(format_args!("{id}\t{}\t{agent}\t{role}\t{user}\t{created}\t{state}", tenant.slug))?;
+        }
+    }
+    Ok(())
+}
+
+async fn revoke(settings: &Settings, id: &str) -> anyhow::Result<()> {
+    let id = KeyId::new(parse_id(Key::PREFIX, id).context("a key's id looks like KEY-12. `key list` shows them")?);
+    let database = database::open(settings).await?;
+    for tenant in people::tenants(&database).await? {
+        let mut tx = database.write(Scope::team(tenant.id)).await?;
+        let revoke = query("UPDATE api_keys SET deleted_at = coalesce(deleted_at, now()) WHERE id = $1").bind(id);
+        let found = tx.execute(revoke).await? > 0;
+        tx.commit().await?;
+        if found {
+            return print(format_args!("Revoked {id}."));
+        }
+    }
+    bail!("there is no key {id}. `tickets-mcp key list` shows them")
+}

@@ -1,0 +1,122 @@
+//! The command line.
+
+mod check;
+mod database;
+mod grant;
+mod import;
+mod keys;
+mod serve;
+mod settings;
+mod tools;
+mod users;
+
+use std::io::Write;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use grant::Grant;
+use settings::Settings;
+
+/// An MCP server that puts an AI agent on a helpdesk without trusting the agent.
+#[derive(Parser)]
+#[command(name = "tickets-mcp", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve MCP over HTTP at /mcp
+    Serve(serve::Serve),
+    /// Serve MCP over stdin and stdout
+    Stdio(Grant),
+    /// Print tools/list for a grant
+    Tools(Grant),
+    /// Call one tool and print its result
+    Call(tools::CallTool),
+    /// Validate every agent config and print what each agent can do
+    Check,
+    /// Create, list and revoke bearer keys
+    #[command(subcommand)]
+    Key(keys::KeyCommand),
+    /// Create a tenant: one helpdesk, walled off from the others
+    #[command(subcommand)]
+    Tenant(database::TenantCommand),
+    /// Create a person
+    #[command(subcommand)]
+    User(users::UserCommand),
+    /// Load tickets from a helpdesk's export
+    Import(import::Import),
+    /// Bring the schema up to date, and set up the role in DATABASE_URL
+    Migrate,
+    /// Add the demo tickets, or generated ones
+    Seed(database::Seed),
+    /// Migrate, then add the demo tenant unless it is there
+    Setup,
+    /// Exit with 0 if a running server is ready
+    Health(serve::Health),
+    /// Manage the embedded database
+    #[command(subcommand)]
+    Db(database::DbCommand),
+}
+
+pub fn run() -> anyhow::Result<()> {
+    // Only this folder's file: one further up could belong to another project.
+    match dotenvy::from_path(".env") {
+        Err(dotenvy::Error::LineParse(..)) => {
+            anyhow::bail!(".env has a line that is not NAME=value; quote values with spaces")
+        }
+        Err(error) if !error.not_found() => return Err(error).context("cannot read .env"),
+        _ => {}
+    }
+    let Cli { command, settings } = Cli::parse();
+    let serves = matches!(command, Command::Serve(_) | Command::Stdio(_));
+    log_to_stderr(settings.log.unwrap_or(if serves { LevelFilter::INFO } else { LevelFilter::WARN }));
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command.run(&settings));
+    // Dropping the runtime would wait for a read of stdin that may never return.
+    runtime.shutdown_background();
+    result
+}
+
+impl Command {
+    async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        match self {
+            Self::Serve(command) => command.run(settings).await,
+            Self::Stdio(grant) => serve::stdio(&grant, settings).await,
+            Self::Tools(grant) => tools::list(&grant, settings).await,
+            Self::Call(command) => command.run(settings).await,
+            Self::Check => check::run(settings),
+            Self::Key(command) => command.run(settings).await,
+            Self::Tenant(command) => command.run(settings).await,
+            Self::User(command) => command.run(settings).await,
+            Self::Import(command) => command.run(settings).await,
+            Self::Migrate => database::migrate(settings).await,
+            Self::Seed(command) => command.run(settings).await,
+            Self::Setup => database::setup(settings).await,
+            Self::Health(command) => command.run().await,
+            Self::Db(command) => command.run(settings).await,
+        }
+    }
+}
+
+/// Libraries stay silent at every level, because they log requests, and requests hold ticket text.
+fn log_to_stderr(level: LevelFilter) {
+    let ours = Targets::new().with_target("tickets_mcp", level).with_target("tickets_db", level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// Prints a line. Unlike `println!`, it does not panic when the reader has gone, as `head` does.
+fn print(line: impl std::fmt::Display) -> anyhow::Result<()> {
+    match writeln!(std::io::stdout(), "{line}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,62 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+use super::{Grant, Settings};
+use crate::transport::origin::AllowedHosts;
+use crate::transport::{http, stdio};
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The address to listen on
+    #[arg(long, env = "TICKETS_BIND", default_value = "127.0.0.1:8080", value_name = "ADDR")]
+    bind: String,
+    /// Host names to answer to besides localhost, separated by commas
+    #[arg(long, env = "TICKETS_ALLOWED_HOSTS", value_delimiter = ',', value_name = "NAMES")]
+    allowed_hosts: Vec<String>,
+}
+
+impl Serve {
+    /// Everything is checked before the port opens.
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        let hosts = AllowedHosts::new(&self.allowed_hosts)?;
+        let server = Arc::new(settings.server().await?);
+        let listener = TcpListener::bind(&self.bind).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {}; choose another with --bind", self.bind))?;
+        eprintln!("Listening on http://{}/mcp", listener.local_addr()?);
+        http::serve(server, listener, hosts).await
+    }
+}
+
+pub async fn stdio(grant: &Grant, settings: &Settings) -> anyhow::Result<()> {
+    let server = settings.server().await?;
+    let caller = grant.caller(&server).await?;
+    stdio::serve(Arc::new(server), caller).await
+}
+
+/// For container health checks, since the image has no curl.
+#[derive(clap::Args)]
+pub struct Health {
+    /// Where the server listens
+    #[arg(long, default_value = "http://127.0.0.1:8080")]
+    url: url::Url,
+}
+
+impl Health {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let ask = async {
+            let mut stream = TcpStream::connect(&*self.url.socket_addrs(|| None)?).await?;
+            stream.write_all(b"GET /ready HTTP/1.0\r\n\r\n").await?;
+            let mut reply = String::new();
+            stream.take(4096).read_to_string(&mut reply).await.map(|_| reply)
+        };
+        let reply = tokio::time::timeout(Duration::from_secs(5), ask).await?;
+        let reply = reply.with_context(|| format!("cannot reach {}", self.url))?;
+        ensure!(reply.split(' ').nth(1) == Some("200"), "the server is not ready");
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Settings that every command shares. Each is a flag, an environment variable or a line in `.env`.
+
+use std::path::PathBuf;
+
+use tickets_agent_config::Agents;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::access::Gate;
+use crate::dispatch::Server;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Settings {
+    /// Your own PostgreSQL, as the restricted role [default: the embedded database]
+    #[arg(long, global = true, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// The schema's owner, for migrate and tenant create; serve never needs it
+    #[arg(long, global = true, env = "DATABASE_OWNER_URL", hide_env_values = true, value_name = "URL")]
+    database_owner_url: Option<String>,
+    /// Where the embedded database lives
+    #[arg(long, global = true, env = "TICKETS_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<String>,
+    /// The folder of NAME.yml agent configs [default: agent-config/ if present, else the built-in copies]
+    #[arg(long, global = true, env = "TICKETS_AGENTS_DIR", value_name = "DIR")]
+    agents_dir: Option<String>,
+    /// Operations that nobody can see or run, separated by commas
+    #[arg(long, global = true, env = "TICKETS_HIDDEN_FUNCTIONS", value_delimiter = ',', value_name = "NAMES")]
+    hidden_functions: Vec<String>,
+    /// error, warn, info or debug [default: info when serving, else warn]
+    #[arg(long, global = true, env = "TICKETS_LOG", value_name = "LEVEL")]
+    pub log: Option<LevelFilter>,
+}
+
+/// `NAME=` in a compose or `.env` file means unset.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|value| !value.trim().is_empty())
+}
+
+impl Settings {
+    pub fn database_url(&self) -> Option<&str> {
+        given(&self.database_url)
+    }
+
+    pub fn database_owner_url(&self) -> Option<&str> {
+        given(&self.database_owner_url)
+    }
+
+    pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
+        given(&self.data_dir).map_or_else(tickets_db::embedded::default_data_dir, |dir| Ok(dir.into()))
+    }
+
+    pub fn agents_dir(&self) -> Option<PathBuf> {
+        given(&self.agents_dir).map(PathBuf::from)
+    }
+
+    pub fn hidden_functions(&self) -> Vec<String> {
+        self.hidden_functions.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+    }
+
+    pub fn gate(&self) -> anyhow::Result<Gate> {
+        Gate::new(Agents::load(self.agents_dir().as_deref())?, self.hidden_functions())
+    }
+
+    /// The configs are checked first, so that a bad one is reported even with no database.
+    pub async fn server(&self) -> anyhow::Result<Server> {
+        let gate = self.gate()?;
+        Ok(Server { gate, database: super::database::open(self).await? })
+    }
+}

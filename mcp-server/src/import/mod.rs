@@ -1,0 +1,1 @@
+//! Loads tickets from other helpdesks.

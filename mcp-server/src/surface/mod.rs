@@ -1,0 +1,43 @@
+//! How operations appear as MCP tools. A surface only translates; the gate and dispatch decide.
+
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
+use serde_json::{Map, Value};
+
+use crate::access::{Caller, Gate, Granted, Role, Tools};
+use crate::dispatch::Server;
+use crate::error::ToolError;
+use crate::operation::Effect;
+
+pub fn list(gate: &Gate, role: Role, tools: &Tools) -> Vec<Tool> {
+    gate.visible(role, tools).map(as_tool).collect()
+}
+
+/// An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
+pub async fn call(
+    server: &Server,
+    caller: &Caller,
+    tool: &str,
+    arguments: Map<String, Value>,
+) -> Result<CallToolResult, ErrorData> {
+    match server.call(caller, tool, arguments).await {
+        Ok(output) => {
+            let text = serde_json::to_string(&output).unwrap_or_default();
+            let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+            result.structured_content = Some(output);
+            Ok(result)
+        }
+        Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
+        Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())])),
+    }
+}
+
+fn as_tool(granted: Granted<'_>) -> Tool {
+    let (spec, definition) = (granted.entry().spec, granted.entry().definition());
+    let reads = spec.effect == Effect::Read;
+    let mut tool = Tool::new(spec.name, granted.description().to_owned(), definition.input_schema.clone());
+    tool.output_schema = Some(definition.output_schema.clone());
+    tool.annotations =
+        Some(ToolAnnotations::new().read_only(reads).destructive(false).idempotent(reads).open_world(false));
+    tool
+}

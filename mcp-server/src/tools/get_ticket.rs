@@ -1,0 +1,185 @@
+use serde_json::{Map, Value};
+
+use super::prelude::*;
+use super::search_ticket_events::Event;
+use super::search_tickets::TicketSummary;
+use crate::paging::{Cursor, Position};
+use crate::window::{CONTENT_BYTES, fitting_prefix, json_size, part_of};
+
+/// Read one ticket in full: its description, tags and history of comments and changes, oldest
+/// first. Use it when you know the ticket's id. Not for finding tickets (use search_tickets), and
+/// not in a loop to look for events such as refunds (use search_ticket_events).
+#[derive(Deserialize, JsonSchema)]
+pub struct GetTicket {
+    /// Such as TKT-1004, or an imported ticket's old id.
+    ticket_id: TicketRef,
+    /// `next_cursor` from the previous page of this ticket.
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TicketWithHistory {
+    ticket: Ticket,
+    /// Events in this page.
+    history_count: usize,
+    history: Vec<Event>,
+    has_more: bool,
+    next_cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Ticket {
+    #[serde(flatten)]
+    summary: TicketSummary,
+    /// Later pages hold only what earlier ones had no room for.
+    #[serde(flatten)]
+    #[schemars(with = "Details")]
+    details: Map<String, Value>,
+    /// The description or other fields go on in the next page.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+}
+
+/// Besides these, whatever else is set on the ticket.
+#[derive(Serialize, JsonSchema)]
+struct Details {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tags: Option<Vec<String>>,
+}
+
+/// The details that a customer may see. Any other is internal.
+const PUBLIC_DETAILS: &[&str] = &["description", "tags", "resolved_at"];
+
+const EVENTS_PER_PAGE: usize = 100;
+
+/// Where a page starts. Details come first, then events; a long text is split across pages.
+#[derive(Default, Serialize, Deserialize)]
+struct Start {
+    /// How far into the details, or `None` once they have all been shown.
+    details: Option<usize>,
+    /// The first event to show, and the characters of it that have been shown.
+    event: Option<(Position, u32)>,
+}
+
+type EventRow = (EventId, Timestamp, EventType, Option<String>, bool, String);
+
+#[derive(FromRow)]
+struct Row {
+    #[sqlx(flatten)]
+    summary: TicketSummary,
+    description: String,
+    tags: Vec<String>,
+    team: Option<String>,
+    organization: Option<String>,
+    resolved_at: Option<Timestamp>,
+    due_at: Option<Timestamp>,
+    source: Option<String>,
+    custom_fields: Option<Value>,
+    events: Vec<EventRow>,
+}
+
+impl Operation for GetTicket {
+    type Output = TicketWithHistory;
+
+    const SPEC: Spec = Spec {
+        name: "get_ticket",
+        category: "ticket",
+        effect: Effect::Read,
+        roles: Role::ANYONE,
+        example: r#"{"ticket_id": "TKT-1004"}"#,
+    };
+
+    async fn run(self, call: &mut Call<'_>) -> Result<TicketWithHistory> {
+        let id = self.ticket_id.resolve(&mut call.tx).await?;
+        let start = match &self.cursor {
+            Some(cursor) => cursor.position(&id)?,
+            None => Start { details: Some(0), event: None },
+        };
+        let row = fetch(id, &start, call).await?.ok_or_else(|| ToolError::not_found("ticket", id))?;
+
+        let mut room = CONTENT_BYTES - json_size(&row.summary);
+        let mut details = Map::from_iter([
+            ("tags".into(), row.tags.into()),
+            ("team".into(), row.team.into()),
+            ("organization".into(), row.organization.into()),
+            ("resolved_at".into(), serde_json::to_value(row.resolved_at)?),
+            ("due_at".into(), serde_json::to_value(row.due_at)?),
+            ("source".into(), row.source.into()),
+            ("description".into(), row.description.into()),
+            ("custom_fields".into(), row.custom_fields.into()),
+        ]);
+        let is_customer = call.caller.role == Role::Customer;
+        details.retain(|name, value| !value.is_null() && (!is_customer || PUBLIC_DETAILS.contains(&name.as_str())));
+        let (details, more_details) = start.details.map(|from| part_of(details, from, room)).unwrap_or_default();
+        room = room.saturating_sub(json_size(&details));
+
+        let (history, next) = match more_details {
+            Some(from) => (Vec::new(), Some(Start { details: Some(from), event: None })),
+            None => fit_history(id, row.events, &start, room),
+        };
+        Ok(TicketWithHistory {
+            ticket: Ticket { summary: row.summary, details, truncated: more_details.is_some() },
+            history_count: history.len(),
+            history,
+            has_more: next.is_some(),
+            next_cursor: next.map(|next| Cursor::new(&id, &next)).transpose()?,
+        })
+    }
+}
+
+/// One statement for the ticket and its events. It takes a little more of each than a page can hold.
+async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Option<Row>> {
+    let (position, shown) = start.event.unzip();
+    let (from_time, from_id) = position.unzip();
+    let sql = query(
+        "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
+                t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{}') AS custom_fields,
+                (SELECT name FROM users WHERE id = t.customer_id) AS customer_name,
+                (SELECT name FROM users WHERE id = t.assignee_id) AS assigned_to,
+                (SELECT name FROM teams WHERE id = t.team_id) AS team,
+                (SELECT name FROM organizations WHERE id = t.organization_id) AS organization,
+                ARRAY(SELECT g.name FROM ticket_tags JOIN tags g ON g.id = tag_id
+                      WHERE ticket_id = t.id AND g.deleted_at IS NULL ORDER BY g.name) AS tags,
+                ARRAY(SELECT (e.id, e.created_at, e.event_type, (SELECT name FROM users WHERE id = e.author_id), e.public,
+                              substr(e.body, CASE WHEN e.id = $3 THEN $4 + 1 ELSE 1 END, 40000))
+                      FROM ticket_events e
+                      WHERE e.ticket_id = t.id AND e.deleted_at IS NULL
+                        AND (e.created_at, e.id) >= (coalesce($2, '-infinity'), coalesce($3, 0))
+                      ORDER BY e.created_at, e.id LIMIT 101) AS events
+         FROM tickets t WHERE t.id = $1 AND t.deleted_at IS NULL",
+    );
+    let shown = shown.map(|characters| characters.min(1 << 30) as i32);
+    Ok(call.tx.row(sql.bind(id).bind(from_time).bind(from_id).bind(shown)).await?)
+}
+
+/// The events that fit in `room`, and where the next page starts. An event is split only if it
+/// does not fit in a page of its own.
+fn fit_history(
+    ticket_id: TicketId,
+    rows: Vec<EventRow>,
+    start: &Start,
+    mut room: usize,
+) -> (Vec<Event>, Option<Start>) {
+    let mut history = Vec::with_capacity(rows.len());
+    for (id, occurred_at, event_type, author, public, summary) in rows {
+        let mut event = Event { id, ticket_id, occurred_at, event_type, author, summary, public, truncated: false };
+        let size = json_size(&event) + 1;
+        if size <= room && history.len() < EVENTS_PER_PAGE {
+            room -= size;
+            history.push(event);
+            continue;
+        }
+        let mut shown = start.event.filter(|((_, first), _)| *first == id.0).map_or(0, |(_, shown)| shown);
+        if history.is_empty() && start.details.is_none() {
+            let frame = size - json_size(&event.summary) + 2;
+            event.summary.truncate(fitting_prefix(&event.summary, room.saturating_sub(frame)).len());
+            event.truncated = true;
+            shown = shown.saturating_add(event.summary.chars().count() as u32);
+            history.push(event);
+        }
+        return (history, Some(Start { details: None, event: Some(((occurred_at, id.0), shown)) }));
+    }
+    (history, None)
+}

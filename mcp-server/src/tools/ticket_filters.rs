@@ -1,0 +1,125 @@
+//! The filters that searching and counting tickets share.
+
+use sqlx::{Postgres, QueryBuilder};
+use tickets_db::Tx;
+
+use super::prelude::*;
+use crate::error::quoted;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct TicketFilters {
+    /// Plain words, all of which must occur in the subject, description, comments or id. No operators.
+    pub query: Option<Text<500>>,
+    /// Only this status.
+    pub status: Option<Status>,
+    /// Only this priority.
+    pub priority: Option<Priority>,
+    /// true: only open, in_progress and waiting. false: only resolved and closed.
+    pub unresolved: Option<bool>,
+    /// The assignee's name, e-mail or user id.
+    pub assigned_to: Option<Text<254>>,
+    /// true: only tickets with no assignee. false: only those with one.
+    pub unassigned: Option<bool>,
+    /// The team's name.
+    pub team: Option<Text<200>>,
+    /// The customer's name, e-mail or user id.
+    pub customer: Option<Text<254>>,
+    /// The name or id of the customer's company.
+    pub organization: Option<Text<200>>,
+    /// One tag's name.
+    pub tag: Option<Text<100>>,
+    /// Created at or after this time. In every time filter, a date alone means midnight UTC.
+    pub created_after: Option<Timestamp>,
+    /// Created before this time.
+    pub created_before: Option<Timestamp>,
+    /// Last touched at or after this time.
+    pub updated_after: Option<Timestamp>,
+    /// Not touched since this time.
+    pub updated_before: Option<Timestamp>,
+    /// Resolved at or after this time.
+    pub resolved_after: Option<Timestamp>,
+    /// Resolved before this time.
+    pub resolved_before: Option<Timestamp>,
+}
+
+const FIND_USERS: &str = "SELECT id FROM users
+    WHERE name_key IN (lower($1), lower(trim($1))) OR email = lower(trim($1))
+       OR id = substring(upper(trim($1)) FROM '^USR-([0-9]{1,18})$')::bigint";
+const FIND_ORGANIZATION: &str = "SELECT id FROM organizations
+    WHERE name_key IN (lower($1), lower(trim($1)))
+       OR id = substring(upper(trim($1)) FROM '^ORG-([0-9]{1,18})$')::bigint";
+const FIND_TEAM: &str = "SELECT id FROM teams WHERE name_key IN (lower($1), lower(trim($1)))";
+const FIND_TAG: &str = "SELECT id FROM tags WHERE name_key IN (lower($1), lower(trim($1))) AND deleted_at IS NULL";
+
+impl TicketFilters {
+    /// Appends conditions on `tickets t`, beginning with WHERE. Only the filters that were given are
+    /// added, because `$1 IS NULL OR column = $1` cannot use an index. Every value is bound.
+    pub async fn push_where(&self, sql: &mut QueryBuilder<Postgres>, tx: &mut Tx) -> Result<()> {
+        sql.push(" WHERE t.deleted_at IS NULL");
+        let customer = tx.scope().customer;
+        if let Some(customer) = customer {
+            // Row security already ensures this. Saying it lets the planner use the customer's index.
+            sql.push(" AND t.customer_id = ").push_bind(customer);
+        }
+        if let Some(words) = &self.query {
+            sql.push(" AND t.id IN (SELECT ticket_id FROM ");
+            sql.push(if customer.is_some() { "customer_search" } else { "team_search" });
+            sql.push(" WHERE words @@ search_query(").push_bind(words.as_str()).push("))");
+        }
+        if let Some(status) = self.status {
+            sql.push(" AND t.status = ").push_bind(status);
+        }
+        if let Some(priority) = self.priority {
+            sql.push(" AND t.priority = ").push_bind(priority);
+        }
+        if let Some(unresolved) = self.unresolved {
+            sql.push(if unresolved { " AND t.status NOT" } else { " AND t.status" }).push(" IN ('resolved', 'closed')");
+        }
+        if let Some(unassigned) = self.unassigned {
+            if customer.is_some() {
+                return Err(ToolError::invalid("unassigned", "assignments are internal. Leave it out."));
+            }
+            sql.push(if unassigned { " AND t.assignee_id IS NULL" } else { " AND t.assignee_id IS NOT NULL" });
+        }
+        for (condition, time) in [
+            (" AND t.created_at >= ", self.created_after),
+            (" AND t.created_at < ", self.created_before),
+            (" AND t.updated_at >= ", self.updated_after),
+            (" AND t.updated_at < ", self.updated_before),
+            (" AND t.resolved_at >= ", self.resolved_after),
+            (" AND t.resolved_at < ", self.resolved_before),
+        ] {
+            if let Some(time) = time {
+                sql.push(condition).push_bind(time);
+            }
+        }
+        self.push_named(sql, tx).await
+    }
+
+    /// The filters that name a record. A name that matches nothing is an error, never an empty list.
+    async fn push_named(&self, sql: &mut QueryBuilder<Postgres>, tx: &mut Tx) -> Result<()> {
+        let tagged = "t.id IN (SELECT ticket_id FROM ticket_tags WHERE tag_id";
+        for (field, name, find, column, close) in [
+            ("assigned_to", self.assigned_to.as_ref().map(Text::as_str), FIND_USERS, "t.assignee_id", ""),
+            ("customer", self.customer.as_ref().map(Text::as_str), FIND_USERS, "t.customer_id", ""),
+            ("organization", self.organization.as_ref().map(Text::as_str), FIND_ORGANIZATION, "t.organization_id", ""),
+            ("team", self.team.as_ref().map(Text::as_str), FIND_TEAM, "t.team_id", ""),
+            ("tag", self.tag.as_ref().map(Text::as_str), FIND_TAG, tagged, ")"),
+        ] {
+            let Some(name) = name else { continue };
+            let ids: Vec<i64> = tx.values(query(find).bind(name)).await?;
+            sql.push(" AND ").push(column);
+            match ids[..] {
+                [] => {
+                    let way_out = format!("count_tickets with group_by \"{field}\" shows the names in use.");
+                    return Err(ToolError::invalid(field, format!("{} is not known. {way_out}", quoted(name))));
+                }
+                // Unlike ANY, equality reads the index in page order.
+                [id] => sql.push(" = ").push_bind(id),
+                _ => sql.push(" = ANY (").push_bind(ids).push(")"),
+            };
+            sql.push(close);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sqlx::encode::IsNull;
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef};
+use sqlx::{Decode, Encode, Postgres, Type};
+use tickets_db::Tx;
+
+use super::schema_is;
+use crate::error::{Result, ToolError, quoted};
+
+/// What an id is the id of.
+pub trait Kind: Send + Sync + Unpin + 'static {
+    const PREFIX: &'static str;
+}
+
+pub mod kind {
+    pub enum Ticket {}
+    pub enum Event {}
+    pub enum User {}
+
+    impl super::Kind for Ticket {
+        const PREFIX: &'static str = "TKT";
+    }
+    impl super::Kind for Event {
+        const PREFIX: &'static str = "EVT";
+    }
+    impl super::Kind for User {
+        const PREFIX: &'static str = "USR";
+    }
+}
+
+pub type TicketId = Id<kind::Ticket>;
+pub type EventId = Id<kind::Event>;
+pub type UserId = Id<kind::User>;
+
+/// A record's id: a bigint in the database, and `TKT-1001` everywhere else.
+pub struct Id<K>(pub i64, PhantomData<K>);
+
+schema_is!(Id<K> where [K: Kind], { "type": "string", "format": format!("id:{}", K::PREFIX), "maxLength": 30 });
+
+/// The number in `USR-12`, `usr-12` or `12`.
+pub fn parse_id(prefix: &str, text: &str) -> Option<i64> {
+    let text = text.trim();
+    let digits = match text.split_once('-') {
+        Some((given, digits)) if given.eq_ignore_ascii_case(prefix) => digits,
+        _ => text,
+    };
+    digits.parse().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+impl<K> Id<K> {
+    pub fn new(number: i64) -> Self {
+        Self(number, PhantomData)
+    }
+}
+
+impl<K> Copy for Id<K> {}
+
+impl<K> Clone for Id<K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> PartialEq for Id<K> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<K: Kind> fmt::Display for Id<K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{}", K::PREFIX, self.0)
+    }
+}
+
+impl<K: Kind> fmt::Debug for Id<K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl<K: Kind> Serialize for Id<K> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de, K: Kind> Deserialize<'de> for Id<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let number = parse_id(K::PREFIX, &String::deserialize(deserializer)?);
+        number.map(Self::new).ok_or_else(|| de::Error::custom(format!("ids look like {}-12.", K::PREFIX)))
+    }
+}
+
+impl<K> Type<Postgres> for Id<K> {
+    fn type_info() -> PgTypeInfo {
+        <i64 as Type<Postgres>>::type_info()
+    }
+}
+
+impl<K> PgHasArrayType for Id<K> {
+    fn array_type_info() -> PgTypeInfo {
+        i64::array_type_info()
+    }
+}
+
+impl<K> Encode<'_, Postgres> for Id<K> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        Encode::<Postgres>::encode_by_ref(&self.0, buffer)
+    }
+}
+
+impl<K> Decode<'_, Postgres> for Id<K> {
+    fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
+        <i64 as Decode<Postgres>>::decode(value).map(Self::new)
+    }
+}
+
+/// A ticket as a caller names it: `TKT-1004`, an imported ticket's old id, `source:old id`, or `1004`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct TicketRef(pub String);
+
+schema_is!(TicketRef, { "type": "string", "format": "ticket", "maxLength": 301 });
+
+impl TicketRef {
+    /// The ticket's own id. For `TKT-…` this asks nothing, so the ticket may still turn out to be missing.
+    pub async fn resolve(&self, tx: &mut Tx) -> Result<TicketId> {
+        let text = self.0.trim().trim_start_matches('#');
+        let number = parse_id(kind::Ticket::PREFIX, text).map(Id::new);
+        if let Some(id) = number.filter(|_| text.contains('-')) {
+            return Ok(id);
+        }
+        let (source, within_source) = text.split_once(':').unwrap_or_default();
+        let imported = sqlx::query(
+            "SELECT id, source || ':' || external_id FROM tickets
+             WHERE external_id = ANY (ARRAY[$1, upper($1), $3, upper($3)])
+               AND (external_id IN ($1, upper($1)) OR source = $2)
+             ORDER BY 2 LIMIT 10",
+        );
+        let found: Vec<(TicketId, String)> = tx.rows(imported.bind(text).bind(source).bind(within_source)).await?;
+        match &found[..] {
+            [] => number.ok_or_else(|| ToolError::not_found("ticket", quoted(text))),
+            [(id, _)] => Ok(*id),
+            several => {
+                let choices: Vec<String> = several.iter().map(|(id, old)| format!("{old} ({id})")).collect();
+                let problem = format!("several imports have {}. Use one of: {}.", quoted(text), choices.join(", "));
+                Err(ToolError::invalid("ticket_id", problem))
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The values that arguments and results are made of. Each gives its own schema.
+
+mod choice;
+mod id;
+mod text;
+mod time;
+
+pub(crate) use choice::choice;
+pub use id::{EventId, Id, Kind, TicketId, TicketRef, UserId, kind, parse_id};
+pub use text::{Email, Text, parse_email};
+pub use time::Timestamp;
+
+choice! {
+    pub enum Status {
+        Open = "open",
+        InProgress = "in_progress",
+        Waiting = "waiting",
+        Resolved = "resolved",
+        Closed = "closed",
+    }
+}
+
+choice! {
+    pub enum Priority { Low = "low", Medium = "medium", High = "high", Urgent = "urgent" }
+}
+
+choice! {
+    pub enum EventType {
+        CustomerMessage = "customer_message",
+        SupportNote = "support_note",
+        ShippingUpdate = "shipping_update",
+        RefundUpdate = "refund_update",
+        StatusChange = "status_change",
+        FieldChange = "field_change",
+    }
+}
+
+/// Implements `JsonSchema` as a fixed, inlined schema.
+macro_rules! schema_is {
+    ($type:ty $(where [$($generics:tt)*])?, $schema:tt) => {
+        impl $(<$($generics)*>)? schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use schema_is;

@@ -1,0 +1,6 @@
+//! Every test here drives the real binary against real PostgreSQL, as the restricted role.
+
+mod support;
+
+mod allow_list;
+mod read_tools;

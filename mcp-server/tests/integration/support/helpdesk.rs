@@ -1,0 +1,225 @@
+//! A database of its own for each test, and the binary pointed at it.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use tempfile::TempDir;
+use url::Url;
+
+use super::Client;
+use super::postgres::{SUPERUSER, block_on};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tickets-mcp");
+
+/// A migrated database with the demo tenant, made once a run and copied for each test.
+static TEMPLATE: LazyLock<String> = LazyLock::new(|| {
+    let mut hasher = DefaultHasher::new();
+    BINARY.hash(&mut hasher);
+    let name = format!("template_{:x}", hasher.finish());
+    as_superuser(format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)"));
+    as_superuser(format!("CREATE DATABASE {name}"));
+    let (owner, runtime) = urls(&name);
+    let mut setup = bare_command(Path::new("/"));
+    Finished::of(setup.arg("setup").env("DATABASE_OWNER_URL", owner).env("DATABASE_URL", runtime)).stdout();
+    name
+});
+
+fn as_superuser(sql: String) {
+    let url = SUPERUSER.as_str();
+    block_on(async { PgConnection::connect(url).await.unwrap().execute(AssertSqlSafe(sql)).await.map(drop).unwrap() });
+}
+
+/// The owner's and the runtime role's URL for a database.
+fn urls(database: &str) -> (String, String) {
+    let mut owner: Url = SUPERUSER.clone();
+    owner.set_path(database);
+    let mut runtime = owner.clone();
+    runtime.set_username("tickets_test").unwrap();
+    runtime.set_password(Some("only-for-tests")).unwrap();
+    (owner.into(), runtime.into())
+}
+
+/// The binary, run in `folder` with none of the developer's own settings.
+pub fn bare_command(folder: &Path) -> Command {
+    let mut command = Command::new(BINARY);
+    for (name, _) in std::env::vars() {
+        if name.starts_with("DATABASE_") || name.starts_with("TICKETS_") && name != "TICKETS_PG_BIN" {
+            command.env_remove(name);
+        }
+    }
+    command.current_dir(folder).stdin(Stdio::null());
+    command
+}
+
+/// A command that has ended.
+pub struct Finished {
+    pub success: bool,
+    pub out: String,
+    pub err: String,
+}
+
+impl Finished {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { success: output.status.success(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    /// What it printed; it must have succeeded.
+    #[track_caller]
+    pub fn stdout(self) -> String {
+        assert!(self.success, "the command failed: {}{}", self.out, self.err);
+        self.out
+    }
+
+    /// What it complained of; it must have failed.
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert!(!self.success, "the command succeeded: {}", self.out);
+        self.err
+    }
+}
+
+pub struct Helpdesk {
+    database: String,
+    pub owner_url: String,
+    pub runtime_url: String,
+    /// The binary's working folder.
+    pub folder: TempDir,
+    settings: Vec<(String, String)>,
+}
+
+impl Helpdesk {
+    /// Migrated, with the demo tenant.
+    pub fn demo() -> Self {
+        let helpdesk = Self::from_template(&TEMPLATE);
+        // A role's settings belong to a database, and are not copied with it.
+        helpdesk.run(&["migrate"]).stdout();
+        helpdesk
+    }
+
+    /// A database with nothing in it.
+    pub fn unmigrated() -> Self {
+        Self::from_template("template0")
+    }
+
+    fn from_template(template: &str) -> Self {
+        let database = format!("test_{:016x}", rand::random::<u64>());
+        as_superuser(format!("CREATE DATABASE {database} TEMPLATE {template}"));
+        let (owner_url, runtime_url) = urls(&database);
+        Self { database, owner_url, runtime_url, folder: TempDir::new().unwrap(), settings: Vec::new() }
+    }
+
+    /// Sets an environment variable for every later command.
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.settings.push((name.into(), value.into()));
+        self
+    }
+
+    /// Writes a file under the working folder, such as `agent-config/mine.yml`.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = bare_command(self.folder.path());
+        command.args(arguments).env("DATABASE_URL", &self.runtime_url).env("DATABASE_OWNER_URL", &self.owner_url);
+        command.envs(self.settings.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Finished {
+        Finished::of(&mut self.command(arguments))
+    }
+
+    /// A new key for a grant, such as `--agent support`.
+    pub fn key(&self, grant: &str) -> String {
+        let arguments: Vec<&str> = ["key", "create"].into_iter().chain(grant.split_whitespace()).collect();
+        self.run(&arguments).stdout().trim().to_owned()
+    }
+
+    /// Starts `serve` on a free port, without the owner's URL.
+    pub fn serve(&self) -> Running {
+        Running::start(self.command(&["serve", "--bind", "127.0.0.1:0"]).env_remove("DATABASE_OWNER_URL"))
+    }
+
+    /// Runs SQL as the superuser, inside the demo tenant, to arrange what a test needs.
+    pub async fn arrange(&self, sql: &str) {
+        self.arrange_in("demo", sql).await;
+    }
+
+    pub async fn arrange_in(&self, tenant: &str, sql: &str) {
+        let script = format!("SELECT enter(id, NULL, false) FROM tenants WHERE slug = '{tenant}'; {sql}");
+        self.as_owner().await.execute(AssertSqlSafe(script)).await.unwrap();
+    }
+
+    /// One value, read as the superuser, to check what was stored.
+    pub async fn stored<T>(&self, sql: &str) -> T
+    where
+        T: for<'r> sqlx::Decode<'r, sqlx::Postgres> + sqlx::Type<sqlx::Postgres> + Send + Unpin,
+    {
+        sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(&mut self.as_owner().await).await.unwrap()
+    }
+
+    pub async fn as_owner(&self) -> PgConnection {
+        PgConnection::connect(&self.owner_url).await.unwrap()
+    }
+}
+
+impl Drop for Helpdesk {
+    fn drop(&mut self) {
+        as_superuser(format!("DROP DATABASE {} WITH (FORCE)", self.database));
+    }
+}
+
+/// A running `serve`, killed when dropped.
+pub struct Running {
+    pub process: Child,
+    /// Such as `http://127.0.0.1:41234`.
+    pub url: String,
+    log: tempfile::NamedTempFile,
+}
+
+impl Running {
+    pub fn start(serve: &mut Command) -> Self {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let process = serve.stderr(File::create(log.path()).unwrap()).spawn().unwrap();
+        let mut running = Self { process, url: String::new(), log };
+        let deadline = Instant::now() + Duration::from_secs(60);
+        loop {
+            let log = running.log();
+            if let Some((url, _)) = log.split_once("Listening on ").and_then(|(_, rest)| rest.split_once("/mcp")) {
+                running.url = url.to_owned();
+                return running;
+            }
+            assert!(running.process.try_wait().unwrap().is_none() && Instant::now() < deadline, "no start: {log}");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn client(&self, key: &str) -> Client {
+        Client::new(format!("{}/mcp", self.url), key)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        if std::thread::panicking() {
+            self.log().lines().filter(|line| line.contains("ERROR")).for_each(|line| eprintln!("server: {line}"));
+        }
+    }
+}

@@ -1,0 +1,20 @@
+mod client;
+mod helpdesk;
+mod postgres;
+
+pub use client::*;
+pub use helpdesk::*;
+pub use serde_json::{Value, json};
+
+/// One field of each element of a JSON array, as strings.
+pub fn column(rows: &Value, field: &str) -> Vec<String> {
+    let text = |row: &Value| row[field].as_str().map_or_else(|| row[field].to_string(), str::to_owned);
+    rows.as_array().unwrap_or_else(|| panic!("not an array: {rows}")).iter().map(text).collect()
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in: {text}");
+    }
+}

@@ -1,0 +1,50 @@
+//! The one PostgreSQL server that all tests share.
+
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use testcontainers::core::{IntoContainerPort, WaitFor};
+use testcontainers::runners::AsyncRunner;
+use testcontainers::{GenericImage, ImageExt};
+use url::Url;
+
+/// A superuser's URL: TICKETS_TEST_DATABASE_URL, else a container if Docker answers, else the embedded database.
+pub static SUPERUSER: LazyLock<Url> = LazyLock::new(|| {
+    let url = std::env::var("TICKETS_TEST_DATABASE_URL");
+    let url = url.unwrap_or_else(|_| if docker_answers() { block_on(container()) } else { block_on(embedded()) });
+    url.parse().unwrap()
+});
+
+/// Runs a future from code that cannot await, inside a runtime or not.
+pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future);
+    std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+}
+
+fn docker_answers() -> bool {
+    let info = Command::new("docker").arg("info").stdout(Stdio::null()).stderr(Stdio::null()).status();
+    info.is_ok_and(|status| status.success())
+}
+
+async fn container() -> String {
+    let password = format!("{:032x}", rand::random::<u128>());
+    let container = GenericImage::new("pgvector/pgvector", "pg17")
+        .with_exposed_port(5432.tcp())
+        .with_wait_for(WaitFor::message_on_stderr("database system is ready to accept connections"))
+        .with_env_var("POSTGRES_PASSWORD", &password)
+        // No test knows that it is the last, so the container ends itself.
+        .with_cmd(["timeout", "1800", "docker-entrypoint.sh", "postgres", "-c", "max_connections=200"])
+        .start()
+        .await
+        .unwrap();
+    let (host, port) = (container.get_host().await.unwrap(), container.get_host_port_ipv4(5432).await.unwrap());
+    std::mem::forget(container);
+    format!("postgres://postgres:{password}@{host}:{port}/postgres")
+}
+
+async fn embedded() -> String {
+    let default = tickets_db::embedded::default_data_dir().unwrap();
+    let folder =
+        std::env::var_os("TICKETS_TEST_DATA_DIR").map_or(default.with_file_name("tickets-mcp-tests"), Into::into);
+    tickets_db::embedded::start(&folder).await.unwrap().owner
+}
