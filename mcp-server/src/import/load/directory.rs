@@ -1,0 +1,128 @@
+//! Finds or creates the people, companies, teams and tags that a batch names.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+
+use anyhow::Context;
+use sqlx::AssertSqlSafe;
+use tickets_db::Tx;
+
+use crate::import::record::{Person, TicketRecord};
+
+type Ids<'a> = HashMap<&'a str, i64>;
+
+/// Holds an id for everything named by the records it was resolved for.
+pub struct Directory<'a> {
+    pub organizations: Ids<'a>,
+    pub teams: Ids<'a>,
+    pub tags: Ids<'a>,
+    pub people: HashMap<&'a Person, i64>,
+}
+
+impl<'a> Directory<'a> {
+    pub async fn resolve(tx: &mut Tx, source: &str, records: &[&'a TicketRecord]) -> anyhow::Result<Self> {
+        let mut people = distinct(records.iter().flat_map(|record| record.people()));
+        // Someone who both asks and answers is created once, from their first entry: as staff.
+        people.sort_by_key(|person| !person.staff);
+
+        let of_tickets = records.iter().filter_map(|record| record.organization.as_ref()?.as_deref());
+        let of_people = people.iter().filter_map(|person| person.organization.as_deref());
+        let organizations = distinct(of_tickets.chain(of_people));
+        let teams = distinct(records.iter().filter_map(|record| record.team.as_ref()?.as_deref()));
+        let tags = distinct(records.iter().flat_map(|record| record.tags.iter().flatten().map(String::as_str)));
+
+        let organizations = named(tx, "organizations", organizations).await?;
+        Ok(Self {
+            people: users(tx, source, people, &organizations).await?,
+            teams: named(tx, "teams", teams).await?,
+            tags: named(tx, "tags", tags).await?,
+            organizations,
+        })
+    }
+}
+
+/// In order of first appearance, so that the same input always gets the same ids.
+fn distinct<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    items.filter(|item| seen.insert(*item)).collect()
+}
+
+async fn named<'a>(tx: &mut Tx, table: &'static str, names: Vec<&'a str>) -> sqlx::Result<Ids<'a>> {
+    if names.is_empty() {
+        return Ok(Ids::new());
+    }
+    // lower() is not leakproof, so it runs first, where it cannot keep the lookup off the index.
+    let wanted = "WITH wanted AS MATERIALIZED (
+        SELECT name, lower(name) AS key, position FROM unnest($1::text[]) WITH ORDINALITY AS given (name, position))";
+    let id = format!("(SELECT id FROM {table} WHERE name_key = wanted.key)");
+    let create = format!(
+        "{wanted} INSERT INTO {table} (name) SELECT name FROM wanted WHERE {id} IS NULL ORDER BY position
+         ON CONFLICT DO NOTHING"
+    );
+    tx.execute(sqlx::query(AssertSqlSafe(create)).bind(&names)).await?;
+    let find = format!("{wanted} SELECT {id} FROM wanted ORDER BY position");
+    let ids: Vec<i64> = tx.values(sqlx::query(AssertSqlSafe(find)).bind(&names)).await?;
+    Ok(names.into_iter().zip(ids).collect())
+}
+
+async fn users<'a>(
+    tx: &mut Tx,
+    source: &str,
+    people: Vec<&'a Person>,
+    organizations: &Ids<'_>,
+) -> anyhow::Result<HashMap<&'a Person, i64>> {
+    let mut ids = HashMap::new();
+    let missing = find_users(tx, source, people, &mut ids).await?;
+    if missing.is_empty() {
+        return Ok(ids);
+    }
+    let create = sqlx::query(
+        "INSERT INTO users (name, email, external_id, source, role, organization_id)
+         SELECT name, email, external_id, CASE WHEN external_id IS NOT NULL THEN $1 END,
+                CASE WHEN staff THEN 'staff' ELSE 'customer' END, organization_id
+         FROM unnest($2::text[], $3::text[], $4::text[], $5::boolean[], $6::bigint[])
+              AS given (name, email, external_id, staff, organization_id)
+         ON CONFLICT DO NOTHING",
+    )
+    .bind(source)
+    .bind(column(&missing, |person| person.name.as_str()))
+    .bind(column(&missing, |person| person.email.as_deref()))
+    .bind(column(&missing, |person| person.external_id()))
+    .bind(column(&missing, |person| person.staff))
+    .bind(column(&missing, |person| person.organization.as_deref().map(|name| organizations[name])));
+    tx.execute(create).await?;
+    let lost = find_users(tx, source, missing, &mut ids).await?;
+    lost.is_empty().then_some(ids).context("a user was removed during the load; run it again")
+}
+
+/// Looks people up by address, then by their id at the source, and returns those not found.
+async fn find_users<'a>(
+    tx: &mut Tx,
+    source: &str,
+    people: Vec<&'a Person>,
+    ids: &mut HashMap<&'a Person, i64>,
+) -> sqlx::Result<Vec<&'a Person>> {
+    let find = sqlx::query(
+        "SELECT coalesce((SELECT id FROM users WHERE email = given.email),
+                         (SELECT id FROM users WHERE external_id = given.external_id AND source = $1))
+         FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS given (email, external_id, position)
+         ORDER BY position",
+    )
+    .bind(source)
+    .bind(column(&people, |person| person.email.as_deref()))
+    .bind(column(&people, |person| person.external_id()));
+    let found: Vec<Option<i64>> = tx.values(find).await?;
+    let mut missing = Vec::new();
+    for (person, id) in people.into_iter().zip(found) {
+        match id {
+            Some(id) => drop(ids.insert(person, id)),
+            None => missing.push(person),
+        }
+    }
+    Ok(missing)
+}
+
+/// One field of every row, to bind as an array.
+pub fn column<'a, Row, T>(rows: &'a [Row], field: impl Fn(&'a Row) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
