@@ -1,10 +1,71 @@
-use super::Settings;
+//! `tickets-mcp import`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use chrono_tz::{TZ_VARIANTS, Tz};
+use encoding_rs::Encoding;
+
+use super::{Settings, database, print};
+use crate::import::{self, DateOrder, Input, Options};
 
 #[derive(clap::Args)]
-pub struct Import {}
+pub struct Import {
+    /// A Jira CSV export, or a CSV of our field names; - reads stdin
+    file: PathBuf,
+    /// The tenant to load into
+    #[arg(long, value_name = "SLUG")]
+    tenant: String,
+    /// Keeps this helpdesk's ids apart from another's [default: jira or csv]
+    #[arg(long, value_name = "NAME", value_parser = source)]
+    source: Option<String>,
+    /// Show the mapping and the counts, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The zone of times that name none, such as Europe/Madrid
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = timezone)]
+    timezone: Tz,
+    /// How to read 03/02/2025, if the file does not settle it
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    date_order: Option<DateOrder>,
+    /// The file's encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
 
 impl Import {
-    pub async fn run(self, _: &Settings) -> anyhow::Result<()> {
-        anyhow::bail!("import is not built yet")
+    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        let Self { file, tenant, source, dry_run, timezone, date_order, encoding, json } = self;
+        let mut input = Input::open(&file, encoding)?;
+        let database = database::open(settings).await?;
+        let tenant = database::tenant_id(&database, Some(&tenant)).await?;
+        let report = import::run(&database, tenant, &mut input, &Options { source, timezone, date_order, dry_run }).await?;
+
+        print(if json { serde_json::to_string(&report)? } else { report.to_string() })?;
+        for row in &report.errors {
+            writeln!(std::io::stderr(), "{row}")?;
+        }
+        let (refused, listed) = (report.error_count, report.errors.len());
+        ensure!(refused == 0, "rows refused: {refused} ({listed} listed above). Fix them and import the file again");
+        Ok(())
     }
+}
+
+/// A source is typed before a colon, as in `jira:HELP-7`, so it is one plain word.
+fn source(name: &str) -> Result<String, &'static str> {
+    let is_plain = (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    is_plain.then(|| name.to_lowercase()).ok_or("use up to 100 letters, digits, '-', '_' or '.'")
+}
+
+fn timezone(name: &str) -> Result<Tz, &'static str> {
+    let zone = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(name.trim()));
+    zone.copied().ok_or("use a zone's IANA name, such as UTC, Europe/Madrid or America/New_York")
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or("use a name such as windows-1252, utf-16le or shift_jis")
 }

@@ -84,6 +84,11 @@ impl Person {
         self.email.is_none() && self.account.is_none()
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        let agree = |one: &Option<String>, other: &Option<String>| one.is_some() && one == other;
+        agree(&self.email, &other.email) || agree(&self.external_id(), &other.external_id())
+    }
+
     /// A bare name gets a stand-in of its own, so it never matches someone with an address or an account.
     pub fn external_id(&self) -> Option<String> {
         if self.is_only_a_name() { Some(format!("name:{}", self.name)) } else { self.account.clone() }

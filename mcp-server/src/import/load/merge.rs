@@ -20,14 +20,22 @@ type Digests = BTreeMap<String, u64>;
 /// What the source said last time.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
+    created_at: Option<Time>,
     updated_at: Option<Time>,
     columns: Digests,
     custom_fields: Digests,
     tags: BTreeSet<i64>,
-    events: BTreeSet<String>,
+    /// Digests of the bodies, by key.
+    events: Digests,
 }
 
 impl Baseline {
+    pub fn is_another_ticket(&self, record: &TicketRecord) -> bool {
+        let subject = record.subject.as_deref().map(|subject| digest([subject]));
+        self.created_at.zip(record.created_at).is_some_and(|(last, this)| this != last)
+            && subject.is_some_and(|subject| self.columns.get("subject") != Some(&subject))
+    }
+
     pub fn is_newer_than(&self, record: &TicketRecord) -> bool {
         self.updated_at.zip(record.updated_at).is_some_and(|(last, this)| this < last)
     }
@@ -82,6 +90,8 @@ pub struct Version<'a> {
     #[serde(skip)]
     pub added_events: Vec<(&'a EventRecord, Time)>,
     #[serde(skip)]
+    pub edited_events: Vec<&'a EventRecord>,
+    #[serde(skip)]
     pub baseline: Option<(&'a str, Baseline)>,
 }
 
@@ -108,11 +118,12 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
 
     let baseline = record.key.as_deref().map(|key| {
         let baseline = Baseline {
+            created_at: record.created_at,
             updated_at: record.updated_at,
             columns: digests(&columns),
             custom_fields: digests(&custom_fields),
             tags: tags.clone(),
-            events: record.events.iter().filter_map(|event| event.key.clone()).collect(),
+            events: record.events.iter().filter_map(event_digest).collect(),
         };
         (key, baseline)
     });
@@ -127,6 +138,7 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
         added_tags: tags.into_iter().collect(),
         removed_tags: Vec::new(),
         added_events: record.events.iter().map(|event| (event, event.at.unwrap_or(created_at))).collect(),
+        edited_events: Vec::new(),
         baseline,
     }
 }
@@ -150,7 +162,7 @@ pub fn update<'a>(
         given.remove("assignee_id");
     }
 
-    let mut next = Baseline { updated_at: record.updated_at.or(last.updated_at), ..last.clone() };
+    let mut next = Baseline { created_at: record.created_at.or(last.created_at), updated_at: record.updated_at.or(last.updated_at), ..last.clone() };
     let mut conflicts = Vec::new();
     let mut columns: Fields = json!(ticket.columns).as_object().cloned().unwrap_or_default();
     let mut custom_fields = ticket.custom_fields;
@@ -159,8 +171,15 @@ pub fn update<'a>(
         merge_fields(&mut custom_fields, &record.custom_fields, &mut next.custom_fields, &mut conflicts);
 
     next.tags = given_tags(record, directory).unwrap_or(next.tags);
-    let unseen = record.events.iter().filter(|event| event.key.clone().is_some_and(|key| next.events.insert(key)));
-    let added_events: Vec<_> = unseen.map(|event| (event, event.at.unwrap_or(ticket.columns.created_at))).collect();
+    let (mut added_events, mut edited_events) = (Vec::new(), Vec::new());
+    for event in &record.events {
+        let Some((key, body)) = event_digest(event) else { continue };
+        match next.events.insert(key, body) {
+            None => added_events.push((event, event.at.unwrap_or(ticket.columns.created_at))),
+            Some(last) if last != body => edited_events.push(event),
+            Some(_) => {}
+        }
+    }
     if next == last {
         return Merged { version: None, conflicts };
     }
@@ -178,10 +197,11 @@ pub fn update<'a>(
             || columns_changed
             || custom_changed
             || next.tags != last.tags
-            || !added_events.is_empty(),
+            || next.events != last.events,
         added_tags: next.tags.difference(&last.tags).copied().collect(),
         removed_tags: last.tags.difference(&next.tags).copied().collect(),
         added_events,
+        edited_events,
         baseline: record.key.as_deref().map(|key| (key, next)),
     };
     Merged { version: Some(version), conflicts }
@@ -240,6 +260,10 @@ fn given_tags(record: &TicketRecord, directory: &Directory<'_>) -> Option<BTreeS
 
 fn digests(fields: &Fields) -> Digests {
     fields.iter().filter_map(|(name, value)| Some((name.clone(), value_digest(value)?))).collect()
+}
+
+fn event_digest(event: &EventRecord) -> Option<(String, u64)> {
+    Some((event.key.clone()?, digest([event.body.as_str()])))
 }
 
 fn value_digest(value: &Value) -> Option<u64> {

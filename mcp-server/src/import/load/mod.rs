@@ -25,6 +25,8 @@ pub enum Outcome {
     Merged { changed: bool, conflicts: Vec<String> },
     OlderThanLastImport,
     DeletedHere,
+    /// Its key belongs to what is plainly a different ticket.
+    AnotherTicket,
 }
 
 /// Collects records and writes them. No two records in a batch may have the same key.
@@ -119,6 +121,7 @@ pub async fn write(tx: &mut Tx, source: &str, records: &[TicketRecord]) -> anyho
     for record in records {
         let previous = record.key.as_ref().and_then(|key| known.remove(key));
         outcomes.push(match &previous {
+            Some(previous) if previous.baseline.is_another_ticket(record) => Outcome::AnotherTicket,
             Some(previous) if previous.ticket.is_none() => Outcome::DeletedHere,
             Some(previous) if previous.baseline.is_newer_than(record) => Outcome::OlderThanLastImport,
             _ => {

@@ -53,6 +53,7 @@ pub async fn save(tx: &mut Tx, source: &str, versions: &[Version<'_>], directory
         save_tickets(tx, source, &changed).await?;
         save_tags(tx, &changed).await?;
         save_events(tx, &changed, directory).await?;
+        edit_events(tx, &changed).await?;
         tx.execute(sqlx::query("SELECT index_tickets($1)").bind(column(&changed, |version| version.id))).await?;
     }
     save_baselines(tx, source, versions).await
@@ -117,6 +118,24 @@ async fn save_events(tx: &mut Tx, versions: &[&Version<'_>], directory: &Directo
     .bind(column(&events, |(_, event, _)| event.key.as_deref()))
     .bind(column(&events, |(_, _, at)| *at));
     tx.execute(insert).await.map(drop)
+}
+
+/// A comment that was edited here has a later version, and is left alone.
+async fn edit_events(tx: &mut Tx, versions: &[&Version<'_>]) -> sqlx::Result<()> {
+    let events: Vec<_> =
+        versions.iter().flat_map(|version| version.edited_events.iter().map(|event| (version.id, *event))).collect();
+    if events.is_empty() {
+        return Ok(());
+    }
+    let update = sqlx::query(
+        "UPDATE ticket_events e SET body = given.body, updated_at = now()
+         FROM unnest($1::bigint[], $2::text[], $3::text[]) AS given (ticket_id, external_id, body)
+         WHERE e.ticket_id = given.ticket_id AND e.external_id = given.external_id AND e.version = 1",
+    )
+    .bind(column(&events, |(ticket, _)| *ticket))
+    .bind(column(&events, |(_, event)| event.key.as_deref()))
+    .bind(column(&events, |(_, event)| event.body.as_str()));
+    tx.execute(update).await.map(drop)
 }
 
 async fn save_baselines(tx: &mut Tx, source: &str, versions: &[Version<'_>]) -> sqlx::Result<()> {

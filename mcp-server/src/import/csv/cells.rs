@@ -1,0 +1,114 @@
+//! One row's cells, read by field and checked.
+
+use super::formats::Field;
+use super::layout::Layout;
+use super::rows::{ROW_BYTES, Row};
+use crate::import::record::Person;
+use crate::import::report::{BadRow, quoted};
+
+pub const NAME_CHARS: usize = 200;
+const EMAIL_BYTES: usize = 254;
+
+/// The name, address and account columns of one person.
+pub struct PersonFields(Field, Option<Field>, Field);
+
+pub const CUSTOMER: PersonFields = PersonFields(Field::CustomerName, Some(Field::CustomerEmail), Field::CustomerAccount);
+pub const ASSIGNEE: PersonFields = PersonFields(Field::AssigneeName, Some(Field::AssigneeEmail), Field::AssigneeAccount);
+pub const CREATOR: PersonFields = PersonFields(Field::CreatorName, None, Field::CreatorAccount);
+
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub layout: &'a Layout,
+    pub row: &'a Row,
+}
+
+impl<'a> Cells<'a> {
+    pub fn check_shape(self) -> Result<(), BadRow> {
+        let (cells, columns) = (&self.row.cells, self.layout.header.cells.len());
+        let (column, cause) = if self.row.unclosed {
+            (Some(cells.len() - 1), "a quote is never closed, so the rest of the file fell into this cell".to_owned())
+        } else if cells.as_slice().len() > ROW_BYTES {
+            let longest = (0..cells.len()).max_by_key(|index| cells[*index].len());
+            (longest, format!("the row is over the limit of {} MiB", ROW_BYTES >> 20))
+        } else if cells.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
+            let found = cells.len();
+            (None, format!("{found} cells under {columns} headers; put quotes around a cell that holds the separator"))
+        } else {
+            return Ok(());
+        };
+        Err(self.bad_column(column, cause))
+    }
+
+    pub fn bad(self, field: Field, cause: String) -> BadRow {
+        self.bad_column(self.layout.columns(field).first().copied(), cause)
+    }
+
+    fn bad_column(self, index: Option<usize>, cause: String) -> BadRow {
+        let column = index.and_then(|index| self.layout.header.cells.get(index)).map(|name| name.trim().to_owned());
+        BadRow { line: self.row.line, column, cause }
+    }
+
+    /// `None` if the file has no such column.
+    pub fn text(self, field: Field) -> Option<&'a str> {
+        self.layout.columns(field).first().map(|index| self.row.cell(*index))
+    }
+
+    pub fn filled(self, field: Field) -> Option<&'a str> {
+        self.text(field).filter(|text| !text.is_empty())
+    }
+
+    pub fn all(self, field: Field) -> impl Iterator<Item = &'a str> {
+        self.filled_in(self.layout.columns(field))
+    }
+
+    pub fn filled_in(self, columns: &'a [usize]) -> impl Iterator<Item = &'a str> {
+        columns.iter().map(move |index| self.row.cell(*index)).filter(|text| !text.is_empty())
+    }
+
+    pub fn within(self, field: Field, text: &str, limit: usize) -> Result<String, BadRow> {
+        if text.chars().count() > limit {
+            return Err(self.bad(field, format!("{} is over the limit of {limit} characters", quoted(text))));
+        }
+        Ok(text.to_owned())
+    }
+
+    pub fn name(self, field: Field) -> Result<Option<Option<String>>, BadRow> {
+        let name = self.filled(field).map(|name| self.within(field, name, NAME_CHARS)).transpose()?;
+        Ok(self.layout.has(field).then_some(name))
+    }
+
+    pub fn id(self, field: Field) -> Result<Option<String>, BadRow> {
+        let id = self.name(field)?.flatten();
+        if let Some(id) = id.as_deref().filter(|id| is_rounded(id)) {
+            let cause = "was rounded by a spreadsheet, and its digits are lost. Import the file as it was exported";
+            return Err(self.bad(field, format!("{} {cause}", quoted(id))));
+        }
+        Ok(id)
+    }
+
+    pub fn person(self, PersonFields(name, email, account): PersonFields) -> Result<Option<Option<Person>>, BadRow> {
+        if ![Some(name), email, Some(account)].into_iter().flatten().any(|field| self.layout.has(field)) {
+            return Ok(None);
+        }
+        let given_email = email.and_then(|field| Some((field, self.filled(field)?))).map(|(field, text)| {
+            as_email(text).ok_or_else(|| self.bad(field, format!("{} is not an e-mail address", quoted(text))))
+        });
+        let name = self.name(name)?.flatten().filter(|name| !name.eq_ignore_ascii_case("unassigned"));
+        let email = given_email.transpose()?.or_else(|| as_email(name.as_deref()?));
+        let account = self.id(account)?;
+        let name = name.or_else(|| Some(email.as_ref().or(account.as_ref())?.chars().take(NAME_CHARS).collect()));
+        Ok(Some(name.map(|name| Person { name, email, account, ..Person::default() })))
+    }
+}
+
+pub fn as_email(text: &str) -> Option<String> {
+    let email = text.to_lowercase();
+    let (user, domain) = email.split_once('@')?;
+    let is_plain = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
+    (is_plain(user) && is_plain(domain) && email.len() <= EMAIL_BYTES).then_some(email)
+}
+
+/// Such as 1.03006E+13.
+fn is_rounded(id: &str) -> bool {
+    id.to_lowercase().contains("e+") && id.replace(',', ".").parse::<f64>().is_ok()
+}

@@ -1,0 +1,93 @@
+//! A CSV file's rows, with their line numbers, in bounded memory.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::{Context, bail};
+
+/// A longer row is refused, and the rest of the file loads.
+pub const ROW_BYTES: usize = 2 << 20;
+/// Past this without reaching the end of a row, the file is refused.
+const RUNAWAY_BYTES: usize = 8 << 20;
+
+pub struct Row {
+    /// The line it starts on.
+    pub line: u64,
+    pub cells: csv::StringRecord,
+    /// The file ended inside this row's quotes.
+    pub unclosed: bool,
+}
+
+impl Row {
+    pub fn cell(&self, index: usize) -> &str {
+        self.cells.get(index).unwrap_or_default().trim()
+    }
+}
+
+pub struct Rows<R>(csv::Reader<Lines<R>>);
+
+impl<R: Read> Rows<R> {
+    pub fn new(text: R, separator: u8) -> Self {
+        let lines = Lines { text: BufReader::new(text), last: b'\n', row_bytes: 0, ended: false };
+        Self(csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(lines))
+    }
+
+    /// The next row that is not empty.
+    pub fn next_row(&mut self) -> anyhow::Result<Option<Row>> {
+        loop {
+            let mut cells = csv::ByteRecord::new();
+            let from = self.0.position().line();
+            self.0.get_mut().row_bytes = 0;
+            if !self.0.read_byte_record(&mut cells).with_context(|| format!("cannot read past line {from}"))? {
+                return Ok(None);
+            }
+            // The reader's own start position comes before any blank lines, so count back from the end.
+            let unclosed = self.0.get_ref().ended;
+            let breaks = cells.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
+            let line = self.0.position().line() - breaks - u64::from(!unclosed);
+            let Ok(cells) = csv::StringRecord::from_byte_record(cells) else {
+                bail!("line {line} is not UTF-8 text. If this is a CSV file, name its encoding, as in --encoding windows-1252");
+            };
+            if !cells.as_slice().trim().is_empty() {
+                return Ok(Some(Row { line, cells, unclosed }));
+            }
+        }
+    }
+}
+
+/// Ends every line with `\n`, inside cells too, so that how a file was saved does not change its text.
+struct Lines<R> {
+    text: BufReader<R>,
+    last: u8,
+    row_bytes: usize,
+    ended: bool,
+}
+
+impl<R: Read> Read for Lines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.row_bytes > RUNAWAY_BYTES {
+            let cause = format!("a row runs past {} MiB; look for a quote that is never closed", RUNAWAY_BYTES >> 20);
+            return Err(io::Error::other(cause));
+        }
+        if self.last == b'\r' && self.text.fill_buf()?.first() == Some(&b'\n') {
+            self.text.consume(1);
+            self.last = b'\n';
+        }
+        let read = self.text.read(buffer)?;
+        if read == 0 {
+            self.ended = matches!(self.last, b'\r' | b'\n');
+            self.last = b'\n';
+            return if self.ended { Ok(0) } else { b"\n".as_slice().read(buffer) };
+        }
+        let mut kept = 0;
+        for index in 0..read {
+            let byte = buffer[index];
+            if (self.last, byte) != (b'\r', b'\n') {
+                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                kept += 1;
+            }
+            self.last = byte;
+        }
+        self.row_bytes += kept;
+        Ok(kept)
+    }
+}

@@ -1,0 +1,65 @@
+//! The first pass: what can only be known from the whole file.
+
+use std::collections::HashMap;
+
+use super::cells::{ASSIGNEE, CREATOR, CUSTOMER, Cells, NAME_CHARS, as_email};
+use super::formats::Field;
+use crate::import::dates::OrderEvidence;
+use crate::import::record::Person;
+
+/// Past this many people, a comment's author may go by their account id alone.
+const REMEMBERED_PEOPLE: usize = 100_000;
+
+#[derive(Default)]
+pub struct People {
+    /// A comment gives only its author's account. Their name may be on any row.
+    by_account: HashMap<String, Person>,
+}
+
+impl People {
+    fn observe(&mut self, person: Person, staff: bool) {
+        let Some(account) = &person.account else { return };
+        if let Some(known) = self.by_account.get_mut(account) {
+            known.staff |= staff;
+        } else if self.by_account.len() < REMEMBERED_PEOPLE {
+            self.by_account.insert(account.clone(), Person { staff, ..person });
+        }
+    }
+
+    /// Jira Cloud names an author by account id, and Jira Server by the user name that its other columns hold.
+    pub fn author(&self, written: &str) -> Option<Person> {
+        if written.is_empty() || written.chars().count() > NAME_CHARS {
+            return None;
+        }
+        let is_account = written.contains(':') || (written.len() >= 24 && written.bytes().all(|b| b.is_ascii_hexdigit()));
+        Some(self.by_account.get(written).cloned().unwrap_or_else(|| Person {
+            name: written.to_owned(),
+            email: as_email(written),
+            account: is_account.then(|| written.to_owned()),
+            ..Person::default()
+        }))
+    }
+}
+
+pub fn observe(cells: Cells<'_>, dates: &mut OrderEvidence, people: &mut People) {
+    if cells.check_shape().is_err() {
+        return;
+    }
+    let times = [Field::CreatedAt, Field::UpdatedAt, Field::ResolvedAt, Field::DueAt];
+    let comments = cells.all(Field::Comment).chain(cells.all(Field::PublicComment));
+    let comment_times = comments.filter_map(split_comment).map(|(time, _, _)| time);
+    for text in times.into_iter().filter_map(|field| cells.filled(field)).chain(comment_times) {
+        dates.observe(cells.row.line, text);
+    }
+    for (fields, staff) in [(CUSTOMER, false), (ASSIGNEE, true), (CREATOR, false)] {
+        if let Ok(Some(Some(person))) = cells.person(fields) {
+            people.observe(person, staff);
+        }
+    }
+}
+
+/// `time;author;body`, where the body may hold semicolons of its own.
+pub fn split_comment(cell: &str) -> Option<(&str, &str, &str)> {
+    let mut parts = cell.splitn(3, ';').map(str::trim);
+    Some((parts.next()?, parts.next()?, parts.next()?))
+}
