@@ -83,7 +83,9 @@ impl<'a> Cells<'a> {
             let cause = "was rounded by a spreadsheet, and its digits are lost. Import the file as it was exported";
             return Err(self.bad(field, format!("{} {cause}", quoted(id))));
         }
-        Ok(id)
+        // Data tools write the whole number 12 as 12.0.
+        let whole = id.as_deref().and_then(|id| id.strip_suffix(".0")).filter(|digits| digits.parse::<u64>().is_ok());
+        Ok(whole.map(str::to_owned).or(id))
     }
 
     pub fn person(self, PersonFields(name, email, account): PersonFields) -> Result<Option<Option<Person>>, BadRow> {

@@ -45,11 +45,11 @@ pub fn open<'a>(input: &'a mut Input, options: &Options) -> anyhow::Result<Expor
     Ok(Export { format: format.name, source: format.source, mapping, entries: Box::new(entries) })
 }
 
-/// Passes over titles, the header, and the header again where pages were pasted together.
+/// Passes over titles and the header, and what pasting leaves behind: the header again, or a code fence.
 fn next_ticket_row(rows: &mut Rows<impl Read>, layout: &Layout, warnings: &mut Vec<String>) -> anyhow::Result<Option<Row>> {
     while let Some(mut row) = rows.next_row()? {
         let names = row.cells.iter().map(|cell| cell.trim_start_matches('\u{feff}'));
-        if row.line <= layout.header.line || names.eq(&layout.header.cells) {
+        if row.line <= layout.header.line || names.eq(&layout.header.cells) || row.cells.as_slice() == "```" {
             continue;
         }
         if row.cells.as_slice().contains('\0') {

@@ -167,6 +167,15 @@ pub fn update<'a>(
     let mut columns: Fields = json!(ticket.columns).as_object().cloned().unwrap_or_default();
     let mut custom_fields = ticket.custom_fields;
     let columns_changed = merge_fields(&mut columns, &given, &mut next.columns, &mut conflicts);
+    // The resolution time goes with whichever status won.
+    if conflicts.iter().any(|name| name == "status") {
+        columns.insert("resolved_at".into(), json!(ticket.columns.resolved_at));
+    } else if columns["status"] != json!(ticket.columns.status)
+        && !matches!(record.status, Some(Status::Resolved | Status::Closed))
+    {
+        columns.swap_remove("resolved_at");
+        next.columns.remove("resolved_at");
+    }
     let custom_changed =
         merge_fields(&mut custom_fields, &record.custom_fields, &mut next.custom_fields, &mut conflicts);
 
