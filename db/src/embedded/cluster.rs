@@ -82,10 +82,14 @@ impl Cluster {
             .with_context(|| format!("{} says:\n{}", log_path.display(), read_from(log_path, logged_before).trim()))
     }
 
-    fn pg_ctl(&self, workplace: &Workplace) -> anyhow::Result<Command> {
+    pub fn programs(&self) -> anyhow::Result<PathBuf> {
         let version = fs::read_to_string(self.path.join("PG_VERSION")).ok().and_then(|text| text.trim().parse().ok());
         let major = version.with_context(|| format!("{} is not a PostgreSQL cluster", self.path.display()))?;
-        let mut command = workplace.command(&binaries::find(Some(major))?.join("pg_ctl"))?;
+        binaries::find(Some(major))
+    }
+
+    fn pg_ctl(&self, workplace: &Workplace) -> anyhow::Result<Command> {
+        let mut command = workplace.command(&self.programs()?.join("pg_ctl"))?;
         // Not `-D`, which pg_ctl hands to a shell.
         command.env("PGDATA", &workplace.path).arg("--silent");
         Ok(command)

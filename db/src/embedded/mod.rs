@@ -56,6 +56,11 @@ pub async fn stop(data_dir: &Path) -> anyhow::Result<bool> {
     stopped.with_context(|| format!("cannot stop the embedded database in {}", data_dir.display()))
 }
 
+/// The folder of the PostgreSQL programs that run the database in `data_dir`.
+pub fn programs(data_dir: &Path) -> anyhow::Result<PathBuf> {
+    Cluster::open(&data_dir.join("postgres"))?.programs()
+}
+
 fn start_blocking(data_dir: &Path) -> anyhow::Result<Urls> {
     DirBuilder::new().recursive(true).mode(0o700).create(data_dir)?;
     let _lock = lock(data_dir)?;

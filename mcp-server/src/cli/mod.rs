@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod connect;
 mod database;
 mod grant;
 mod import;
@@ -9,6 +10,7 @@ mod serve;
 mod settings;
 mod tools;
 mod users;
+mod welcome;
 
 use std::io::Write;
 
@@ -42,6 +44,8 @@ enum Command {
     Call(tools::CallTool),
     /// Validate every agent config and print what each agent can do
     Check,
+    /// Print the config that connects a client
+    Connect(connect::Connect),
     /// Create, list and revoke bearer keys
     #[command(subcommand)]
     Key(keys::KeyCommand),
@@ -93,6 +97,7 @@ impl Command {
             Self::Tools(grant) => tools::list(&grant, settings).await,
             Self::Call(command) => command.run(settings).await,
             Self::Check => check::run(settings),
+            Self::Connect(command) => command.run(settings).await,
             Self::Key(command) => command.run(settings).await,
             Self::Tenant(command) => command.run(settings).await,
             Self::User(command) => command.run(settings).await,

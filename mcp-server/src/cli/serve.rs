@@ -5,7 +5,7 @@ use anyhow::{Context, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::{Grant, Settings};
+use super::{Grant, Settings, welcome};
 use crate::transport::origin::AllowedHosts;
 use crate::transport::{http, stdio};
 
@@ -17,6 +17,9 @@ pub struct Serve {
     /// Host names to answer to besides localhost, separated by commas
     #[arg(long, env = "TICKETS_ALLOWED_HOSTS", value_delimiter = ',', value_name = "NAMES")]
     allowed_hosts: Vec<String>,
+    /// Make a key for the demo tenant, and print Inspector commands and a client config
+    #[arg(long)]
+    welcome: bool,
 }
 
 impl Serve {
@@ -28,6 +31,10 @@ impl Serve {
         let listener =
             listener.with_context(|| format!("cannot listen on {}; choose another with --bind", self.bind))?;
         eprintln!("Listening on http://{}/mcp", listener.local_addr()?);
+        if self.welcome {
+            let shown = welcome::show(&server, settings, listener.local_addr()?).await;
+            shown.context("--welcome needs the `support` agent and the `demo` tenant")?;
+        }
         http::serve(server, listener, hosts).await
     }
 }

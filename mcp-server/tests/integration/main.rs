@@ -3,4 +3,6 @@
 mod support;
 
 mod allow_list;
+mod connect;
+mod embedded;
 mod read_tools;

@@ -1,0 +1,54 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  compose:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: make rebuild
+      - name: List the tools over HTTP
+        shell: bash
+        run: |
+          key=$(docker compose exec -T server tickets-mcp key create --agent support)
+          curl --fail --silent --show-error http://127.0.0.1:8080/mcp \
+            --header "Authorization: Bearer $key" --header 'Content-Type: application/json' \
+            --header 'Accept: application/json, text/event-stream' \
+            --data '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}' |
+            jq --exit-status '.result.tools | length == 4'
+      - name: Import a file into a new tenant
+        run: |
+          docker compose run --rm -T setup tenant create acme
+          printf 'external_id,subject\nA-1,The zeppelin is late\n' > tickets.csv
+          docker compose exec -T server tickets-mcp import - --tenant acme < tickets.csv
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - name: Find it over stdio, with the printed config
+        shell: bash
+        run: |
+          docker compose exec -T server tickets-mcp connect inspector --agent support --tenant acme > client.json
+          npx -y @modelcontextprotocol/inspector@2.12.0 --cli --config client.json --server tickets \
+            --method tools/call --tool-name search_tickets --tool-arg query=zeppelin | grep A-1
+      - if: failure()
+        run: docker compose logs
+
+  # Docker answers here, so the `make test` in .ci/run uses testcontainers.
+  test:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
+      - run: scripts/check-install

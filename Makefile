@@ -1,0 +1,34 @@
+SERVER := cargo run --quiet --locked --package tickets-mcp --
+
+.PHONY: help run test lint bench logs rebuild inspector-tools postgres
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
+
+run: postgres ## Start the server, and print how to connect to it
+	cargo build --locked --package tickets-mcp
+	@$(SERVER) serve --welcome
+
+test: postgres ## Run the tests
+	cargo test --locked --workspace
+
+lint: ## Check the Rust, Python, shell and workflow files
+	scripts/lint
+
+bench: postgres ## Measure the server beside Google's MCP Toolbox and pgbench
+	bench/run
+
+inspector-tools: postgres ## List the support agent's tools with the official Inspector
+	cargo build --locked --package tickets-mcp
+	@config=$$(mktemp) && trap 'rm "$$config"' EXIT && \
+	$(SERVER) connect inspector --agent support --tenant demo > "$$config" && \
+	npx -y @modelcontextprotocol/inspector@2.12.0 --cli --config "$$config" --server tickets --method tools/list
+
+logs: ## Docker: follow the logs
+	docker compose logs --follow
+
+rebuild: ## Docker: rebuild the image and restart, keeping the data
+	docker compose up --build --detach --wait server
+
+postgres:
+	@scripts/install-postgres

@@ -1,0 +1,57 @@
+//! The configs that `connect` prints.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::embedded::{Install, fail, succeed};
+
+fn config(install: &Install, arguments: &str) -> Value {
+    serde_json::from_str(&install.run(&format!("connect {arguments}"))).unwrap()
+}
+
+#[test]
+fn a_config_keeps_its_grant_in_another_folder_with_no_environment() {
+    let install = Install::at("my data");
+    fs::create_dir(install.scratch.path().join("agent-config")).unwrap();
+    fs::write(install.scratch.path().join("agent-config/own.yml"), "include: [get_ticket, count_tickets]").unwrap();
+    let config = config(&install, "claude-desktop --agent own --hidden-functions get_ticket");
+    install.run("tenant create second");
+    install.run("db stop");
+
+    let entry = &config["mcpServers"]["tickets"];
+    let arguments: Vec<&str> = entry["args"].as_array().unwrap().iter().map(|text| text.as_str().unwrap()).collect();
+    assert_eq!(arguments[0], "stdio");
+    let call = |tool_and_arguments: &[&str]| {
+        let env = entry["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap()));
+        let mut command = Command::new(entry["command"].as_str().unwrap());
+        command.current_dir("/").env_clear().envs(env).arg("call").args(&arguments[1..]).args(tool_and_arguments);
+        command
+    };
+    assert!(succeed(&mut call(&["count_tickets"])).contains("total"));
+    fail(&mut call(&["get_ticket", r#"{"ticket_id": "TKT-1004"}"#]));
+
+    let refusal = fail(&mut install.command("connect cursor --agent onw --tenant demo"));
+    assert!(refusal.contains("There are: own"), "{refusal}");
+}
+
+#[test]
+fn each_client_gets_its_own_shape() {
+    let install = Install::at("data");
+    for (client, list, transport) in [
+        ("claude-desktop", "mcpServers", Value::Null),
+        ("claude-code", "mcpServers", json!("stdio")),
+        ("cursor", "mcpServers", json!("stdio")),
+        ("inspector", "mcpServers", json!("stdio")),
+        ("vscode", "servers", json!("stdio")),
+    ] {
+        let config = config(&install, &format!("{client} --docker --all-tools --role customer --user a@example.com"));
+        let entry = &config[list]["tickets"];
+        assert_eq!(entry["type"], transport, "{client}");
+        let grant = json!(["stdio", "--all-tools", "--tenant=demo", "--role=customer", "--user=a@example.com"]);
+        assert_eq!(entry["args"].as_array().unwrap()[4..], grant.as_array().unwrap()[..]);
+    }
+    let refusal = fail(&mut install.command("connect claude-desktop --all-tools --url http://127.0.0.1:8080/mcp"));
+    assert!(refusal.contains("stdio only"), "{refusal}");
+}

@@ -1,0 +1,126 @@
+"""Checks docker-compose.yml without an engine, by running each service's command and environment as a local process.
+
+Only host names, ports and mounted paths are translated. The images themselves are not built or run.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.request import Request, urlopen
+
+from processes import BINARY, READ_TOOLS, ROOT, expect, free_port, run, stopping, wait_until_healthy
+
+Service = dict[str, Any]
+
+DOCKERFILE = (ROOT / "Dockerfile").read_text()
+DATABASE_PORT, SERVER_PORT = free_port(), free_port()
+
+
+def check_declarations(services: dict[str, Service]) -> None:
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    expect("published addresses", {port["host_ip"] for port in ports}, {"127.0.0.1"})
+    owner_password = services["postgres"]["environment"]["POSTGRES_PASSWORD"]
+    expect("the server holds the owner's password", owner_password in json.dumps(services["server"]), False)
+    users = [*re.findall(r"^USER (\w+)", DOCKERFILE, re.MULTILINE), services["postgres"]["user"]]
+    expect("the images' users", users, ["65532", "postgres"])
+
+
+def postgres_programs() -> Path:
+    on_path = [Path(found) for found in [shutil.which("initdb", path=os.environ.get("TICKETS_PG_BIN"))] if found]
+    installed = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *Path("/opt/tickets-mcp").glob("*/bin/initdb")]
+    for initdb in [*on_path, *sorted(installed, reverse=True)]:
+        return initdb.parent
+    raise SystemExit("Set TICKETS_PG_BIN to the folder of PostgreSQL's initdb.")
+
+
+@contextmanager
+def postgres(service: Service) -> Iterator[None]:
+    """Does what the postgres image's entry point does with the service's settings."""
+    settings = service["environment"]
+    account = "nobody" if os.geteuid() == 0 else None
+    with TemporaryDirectory() as folder:
+        env = {
+            "PATH": f"{postgres_programs()}{os.pathsep}{os.defpath}",
+            "PGDATA": f"{folder}/data",
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(DATABASE_PORT),
+            "PGUSER": settings["POSTGRES_USER"],
+            "PGPASSWORD": settings["POSTGRES_PASSWORD"],
+        }
+        Path(folder, "password").write_text(env["PGPASSWORD"])
+        if account:
+            shutil.chown(folder, account)
+        initdb = ["initdb", "--auth=scram-sha-256", "--encoding=UTF8", "--pwfile=password", "-U", env["PGUSER"]]
+        subprocess.run(initdb, env=env, cwd=folder, user=account, stdout=subprocess.DEVNULL, check=True)
+        command = [*service["command"], "-c", "unix_socket_directories=", "-c", "log_min_messages=fatal"]
+        with stopping(subprocess.Popen(command, env=env, cwd=folder, user=account, text=True)) as process:
+            wait_until_healthy(process, service["healthcheck"]["test"][1:], env)
+            run(["createdb", settings["POSTGRES_DB"]], env)
+            yield
+
+
+def environment(service: Service) -> dict[str, str]:
+    """The image's environment under the service's."""
+    inside: dict[str, str] = dict(re.findall(r"^ENV (\w+)=(.*)", DOCKERFILE, re.MULTILINE)) | service["environment"]
+    local = {"@postgres:5432/": f"@127.0.0.1:{DATABASE_PORT}/"}
+    local |= {f"0.0.0.0:{port['target']}": f"127.0.0.1:{SERVER_PORT}" for port in service.get("ports", [])}
+    local |= {volume["target"]: volume["source"] for volume in service.get("volumes", [])}
+    for theirs, ours in local.items():
+        inside = {name: value.replace(theirs, ours) for name, value in inside.items()}
+    return inside | {"PATH": str(Path(BINARY).parent)}
+
+
+def check_server(service: Service) -> None:
+    env = environment(service)
+    url = f"http://127.0.0.1:{SERVER_PORT}"
+    with stopping(subprocess.Popen([BINARY, *service["command"]], env=env, cwd="/", text=True)) as process:
+        wait_until_healthy(process, [*service["healthcheck"]["test"][1:], "--url", url], env)
+        key = run([BINARY, "key", "create", "--agent", "support", "--tenant", "demo"], env).strip()
+        headers = {
+            "Host": "server:8080",
+            "Authorization": f"Bearer {key}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+        }
+        with urlopen(Request(f"{url}/mcp", b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}', headers)) as reply:
+            tools = json.load(reply)["result"]["tools"]
+        expect("tools/list under the service's name", sorted(tool["name"] for tool in tools), READ_TOOLS)
+
+    run([BINARY, "import", "-", "--tenant", "acme"], env, stdin="external_id,subject\nA-1,The zeppelin is late\n")
+    config = json.loads(run([BINARY, "connect", "claude-desktop", "--agent", "support", "--tenant", "acme"], env))
+    launch = config["mcpServers"]["tickets"]
+    docker_exec = ["docker", "exec", "-i", service["container_name"], "/usr/local/bin/tickets-mcp"]
+    expect("the client's command", [launch["command"], *launch["args"][:4]], docker_exec)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "check", "version": "1"}}
+    search = {"name": "search_tickets", "arguments": {"query": "zeppelin"}}
+    messages: list[dict[str, object]] = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": search},
+    ]
+    lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    found = json.loads(run([BINARY, *launch["args"][4:]], env, stdin=lines).splitlines()[-1])["result"]
+    expect("an import, found over stdio", found["structuredContent"]["tickets"][0]["external_id"], "A-1")
+
+
+def main() -> None:
+    config = ["docker-compose", "--env-file", os.devnull, "--file", str(ROOT / "docker-compose.yml"), "config"]
+    services = json.loads(run([*config, "--format", "json"], {"PATH": os.environ["PATH"]}))["services"]
+    check_declarations(services)
+    with postgres(services["postgres"]):
+        setup = services["setup"]
+        for _every_up in range(2):
+            run([BINARY, *setup["command"]], environment(setup))
+        run([BINARY, "tenant", "create", "acme"], environment(setup))
+        check_server(services["server"])
+
+
+if __name__ == "__main__":
+    main()
