@@ -1,0 +1,76 @@
+"""The SQL that the peers run: one tuned statement for each combination of filters, in one round trip."""
+
+from dataclasses import dataclass
+
+Arguments = dict[str, str | int | bool]
+
+
+@dataclass(frozen=True)
+class Statement:
+    name: str
+    sql: str
+    # The values of $1, $2 and so on, by name.
+    arguments: Arguments
+
+
+def _name(table: str, column: str) -> str:
+    return f"(SELECT name FROM {table} WHERE tenant_id = t.tenant_id AND id = {column})"
+
+
+_SUMMARY = f"""'TKT-' || t.id AS id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
+    {_name("users", "t.customer_id")} AS customer_name, {_name("users", "t.assignee_id")} AS assigned_to"""
+
+_TICKET = f"""SELECT {_SUMMARY},
+    t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{{}}') AS custom_fields,
+    {_name("teams", "t.team_id")} AS team, {_name("organizations", "t.organization_id")} AS organization,
+    ARRAY(SELECT g.name FROM ticket_tags l JOIN tags g ON (g.tenant_id, g.id) = (l.tenant_id, l.tag_id)
+          WHERE l.tenant_id = t.tenant_id AND l.ticket_id = t.id AND g.deleted_at IS NULL ORDER BY g.name) AS tags,
+    (SELECT coalesce(json_agg(event), '[]') FROM (
+        SELECT 'EVT-' || e.id AS id, 'TKT-' || e.ticket_id AS ticket_id, e.created_at AS occurred_at, e.event_type,
+               {_name("users", "e.author_id")} AS author, e.body AS summary, e.public
+        FROM ticket_events e WHERE e.tenant_id = t.tenant_id AND e.ticket_id = t.id AND e.deleted_at IS NULL
+        ORDER BY e.created_at, e.id LIMIT 100) event) AS history
+FROM tickets t WHERE t.id = $1 AND t.deleted_at IS NULL"""
+
+
+def _find(table: str, column: str) -> str:
+    return f"(SELECT id FROM {table} WHERE tenant_id = {{tenant}} AND {column} = lower({{value}}))"
+
+
+_CONDITIONS = {
+    "query": "t.id IN (SELECT ticket_id FROM ticket_words"
+    " WHERE tenant_id = {tenant} AND all_words @@ search_query({value}))",
+    "status": "t.status = {value}",
+    "priority": "t.priority = {value}",
+    "unresolved": "t.status NOT IN ('resolved', 'closed')",
+    "unassigned": "t.assignee_id IS NULL",
+    "updated_before": "t.updated_at < {value}::timestamptz",
+    "assigned_to": "t.assignee_id = " + _find("users", "email"),
+    "customer": "t.customer_id = " + _find("users", "email"),
+    "organization": "t.organization_id = " + _find("organizations", "name_key"),
+    "team": "t.team_id = " + _find("teams", "name_key"),
+    "tag": "t.id IN (SELECT ticket_id FROM ticket_tags WHERE tenant_id = {tenant} AND tag_id = "
+    + _find("tags", "name_key")
+    + ")",
+}
+
+
+def get_ticket(tenant: int, number: int) -> Statement:
+    return Statement("get_ticket", f"{_TICKET} AND t.tenant_id = {tenant}", {"ticket_id": number})
+
+
+def search_tickets(tenant: int, filters: Arguments) -> Statement:
+    columns, conditions = _SUMMARY, [f"t.tenant_id = {tenant}", "t.deleted_at IS NULL"]
+    bound: Arguments = {}
+    for name, value in filters.items():
+        if name == "sort":
+            continue
+        if value is not True:
+            bound[name] = value
+        conditions.append(_CONDITIONS[name].format(tenant=tenant, value=f"${len(bound)}"))
+        if name == "query":
+            columns += f", peer_snippet(t.id, t.subject, t.description, search_stem(${len(bound)})) AS snippet"
+    direction = "ASC" if filters.get("sort") == "oldest" else "DESC"
+    order = f"t.created_at {direction}, t.id {direction}"
+    sql = f"SELECT {columns} FROM tickets t WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT 20"
+    return Statement("_".join(["search", *filters, direction.lower()]), sql, bound)

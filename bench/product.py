@@ -1,0 +1,32 @@
+"""tickets-mcp as it is deployed: a key, the support agent's allow-list, row security and a log line a call."""
+
+from .database import TENANT, Database
+from .peer_sql import Arguments
+from .process import Command
+from .server import HOST, Record, Server
+from .workloads import Call
+
+
+class Product(Server):
+    name = "tickets-mcp"
+    ready_path = "/ready"
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database.scratch)
+        self.binary = database.binary
+        # One key makes every call, so its limit is set out of reach.
+        self.settings = database.settings | {"TICKETS_RATE_LIMIT": "1000000"}
+        key = database.cli("key", "create", "--agent", "support", "--tenant", TENANT)
+        self.headers["Authorization"] = f"Bearer {key}"
+
+    def command(self) -> Command:
+        return [self.binary, "serve", "--bind", f"{HOST}:{self.port}"]
+
+    def spell(self, call: Call) -> tuple[str, Arguments]:
+        return call.tool, call.arguments
+
+    def tickets(self, result: Record) -> list[Record]:
+        content = result["structuredContent"]
+        if "ticket" in content:
+            return [content["ticket"] | {"history": content["history"]}]
+        return list(content["tickets"])
