@@ -33,7 +33,12 @@ SCENARIOS = [
     ("http-header-validation", MODERN),
     ("server-stateless", MODERN),
 ]
-CHECKS_THAT_NEED_FIXTURE_TOOLS: set[str] = set()
+CHECKS_THAT_NEED_FIXTURE_TOOLS = {
+    "sep-2575-server-rejects-undeclared-capability",
+    "sep-2575-missing-capability-http-400",
+    "sep-2575-http-server-no-independent-requests-on-stream",
+    "sep-2575-server-no-log-without-loglevel",
+}
 
 
 def refunded(result: dict[str, Any]) -> list[str]:

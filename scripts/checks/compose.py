@@ -59,7 +59,7 @@ def postgres(service: Service) -> Iterator[None]:
             shutil.chown(folder, account)
         initdb = ["initdb", "--auth=scram-sha-256", "--encoding=UTF8", "--pwfile=password", "-U", env["PGUSER"]]
         subprocess.run(initdb, env=env, cwd=folder, user=account, stdout=subprocess.DEVNULL, check=True)
-        command = [*service["command"], "-c", "unix_socket_directories=", "-c", "log_min_messages=fatal"]
+        command = [*service["command"], "-c", "unix_socket_directories=", "-c", "log_min_messages=panic"]
         with stopping(subprocess.Popen(command, env=env, cwd=folder, user=account, text=True)) as process:
             wait_until_healthy(process, service["healthcheck"]["test"][1:], env)
             run(["createdb", settings["POSTGRES_DB"]], env)
