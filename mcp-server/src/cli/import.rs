@@ -43,7 +43,8 @@ impl Import {
         let mut input = Input::open(&file, encoding)?;
         let database = database::open(settings).await?;
         let tenant = database::tenant_id(&database, Some(&tenant)).await?;
-        let report = import::run(&database, tenant, &mut input, &Options { source, timezone, date_order, dry_run }).await?;
+        let report =
+            import::run(&database, tenant, &mut input, &Options { source, timezone, date_order, dry_run }).await?;
 
         print(if json { serde_json::to_string(&report)? } else { report.to_string() })?;
         for row in &report.errors {

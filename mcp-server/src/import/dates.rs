@@ -72,7 +72,9 @@ impl OrderEvidence {
         const WAY_OUT: &str = "Say which with --date-order dmy or --date-order mdy";
         match (self.day_first, self.month_first, self.either) {
             (Some(day), Some(month), _) => bail!("{day} has the day first, but {month} has the month first. {WAY_OUT}"),
-            (None, None, Some(either)) => bail!("{either} is ambiguous: the day or the month could be first. {WAY_OUT}"),
+            (None, None, Some(either)) => {
+                bail!("{either} is ambiguous: the day or the month could be first. {WAY_OUT}")
+            }
             (None, Some(_), _) => Ok(DateOrder::Mdy),
             _ => Ok(DateOrder::Dmy),
         }
@@ -170,7 +172,8 @@ fn is_plausible(date: &NaiveDate) -> bool {
 
 /// `9:38`, then optional seconds, AM or PM, and offset.
 fn clock(text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
-    let (digits, rest) = text.split_at(text.find(|c: char| !matches!(c, '0'..='9' | ':' | '.' | ',')).unwrap_or(text.len()));
+    let (digits, rest) =
+        text.split_at(text.find(|c: char| !matches!(c, '0'..='9' | ':' | '.' | ',')).unwrap_or(text.len()));
     let (digits, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
     let numbers: Vec<u32> = digits.split(':').map(|part| part.parse().ok()).collect::<Option<_>>()?;
     let (hour, minute, second) = match numbers[..] {
@@ -195,7 +198,8 @@ fn clock(text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
 
 /// `+02:00`, `+0200`, `+02` or `+2`.
 fn offset(text: &str) -> Option<FixedOffset> {
-    let (sign, digits) = text.strip_prefix('+').map(|digits| (1, digits)).or(text.strip_prefix('-').map(|d| (-1, d)))?;
+    let (sign, digits) =
+        text.strip_prefix('+').map(|digits| (1, digits)).or(text.strip_prefix('-').map(|d| (-1, d)))?;
     let digits = digits.replace(':', "");
     let number = i32::from(digits.parse::<u16>().ok()?);
     let minutes = if digits.len() <= 2 { number * 60 } else { number / 100 * 60 + number % 100 };
@@ -237,7 +241,9 @@ mod tests {
 
     #[test]
     fn what_is_not_a_date_is_refused() {
-        for text in ["", "soon", "31/Feb/25", "13/13/2025", "2025-08-20 25:00", "2025-08-20 9:38 CST", "9:38", "12", "é:é"] {
+        for text in
+            ["", "soon", "31/Feb/25", "13/13/2025", "2025-08-20 25:00", "2025-08-20 9:38 CST", "9:38", "12", "é:é"]
+        {
             assert_eq!(read(text, Tz::UTC), None, "{text}");
         }
     }

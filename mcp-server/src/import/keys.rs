@@ -43,7 +43,8 @@ impl Keys {
         let customer = customer.map(|person| person.email.as_ref().unwrap_or(&person.name));
         let created_at = ticket.created_at.map(|at| at.to_rfc3339());
         let when_or_what = created_at.as_ref().or(ticket.description.as_ref());
-        let identity = digest([ticket.subject.as_ref(), customer, when_or_what].map(|part| part.map_or("", String::as_str)));
+        let identity =
+            digest([ticket.subject.as_ref(), customer, when_or_what].map(|part| part.map_or("", String::as_str)));
         let repeat = self.without_id.entry(identity).and_modify(|count| *count += 1).or_default();
         format!("row:{identity:x}-{repeat}")
     }

@@ -20,8 +20,8 @@ pub use input::Input;
 use keys::{Keys, Seen};
 use load::{Loader, Outcome};
 use record::TicketRecord;
-use report::{BadRow, Mapped, quoted};
 pub use report::Report;
+use report::{BadRow, Mapped, quoted};
 
 pub struct Options {
     /// By default, the format's name.
@@ -98,7 +98,10 @@ fn tally(report: &mut Report, lines: &mut VecDeque<u64>, outcomes: Vec<Outcome>)
                 *(if changed { &mut report.updated } else { &mut report.unchanged }) += 1;
                 for field in conflicts {
                     let field = quoted(&field);
-                    report.warn(line, format!("conflict: {field} changed both here and at the source; kept the value set here"));
+                    report.warn(
+                        line,
+                        format!("conflict: {field} changed both here and at the source; kept the value set here"),
+                    );
                 }
             }
             Outcome::OlderThanLastImport => {

@@ -104,7 +104,10 @@ impl fmt::Display for Report {
                 more => writeln!(out, "Warning, line {first_line} and {more} more: {message}.")?,
             }
         }
-        write!(out, "{created} created, {updated} updated, {unchanged} unchanged, {skipped} skipped, {error_count} refused.")?;
+        write!(
+            out,
+            "{created} created, {updated} updated, {unchanged} unchanged, {skipped} skipped, {error_count} refused."
+        )?;
         if self.dry_run {
             write!(out, " This was a dry run: nothing was written.")?;
         }

@@ -44,7 +44,8 @@ pub fn tickets(now: Time) -> serde_json::Result<Vec<TicketRecord>> {
     let Demo { company_of, tickets } = serde_json::from_str(include_str!("demo.json"))?;
     let ago = |hours: HoursAgo| now - TimeDelta::minutes((hours * 60.0) as i64);
     let records = tickets.into_iter().map(|ticket| {
-        let customer = story::person(&ticket.customer, &ticket.customer, false, company_of.get(&ticket.customer).cloned());
+        let customer =
+            story::person(&ticket.customer, &ticket.customer, false, company_of.get(&ticket.customer).cloned());
         let assignee = ticket.assignee.map(|name| story::person(&name, &name, true, None));
         let mut record = TicketRecord {
             subject: Some(ticket.subject),

@@ -175,7 +175,11 @@ fn agent(number: usize) -> Person {
 /// A different name for every number.
 fn full_name(number: usize) -> String {
     let first_names = words::FIRST_NAMES.len();
-    format!("{} {}", words::FIRST_NAMES[number % first_names], made_up_word(number / first_names + number % first_names))
+    format!(
+        "{} {}",
+        words::FIRST_NAMES[number % first_names],
+        made_up_word(number / first_names + number % first_names)
+    )
 }
 
 /// A different capitalised word of two or more syllables for every number.

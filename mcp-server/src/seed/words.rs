@@ -61,7 +61,8 @@ pub const SHIPPING_UPDATES: &[&str] = &[
     "{carrier} has collected order {order}.", "Out for delivery with {carrier}.", "Delayed {days} days at the sorting hub.",
 ];
 
-pub const REFUND_UPDATES: &[&str] = &["Refund of {amount} issued to the original card.", "Refund of {amount} approved."];
+pub const REFUND_UPDATES: &[&str] =
+    &["Refund of {amount} issued to the original card.", "Refund of {amount} approved."];
 
 #[rustfmt::skip]
 pub const ITEMS: &[&str] = &[

@@ -5,4 +5,7 @@ mod support;
 mod allow_list;
 mod connect;
 mod embedded;
+mod import;
+mod import_again;
 mod read_tools;
+mod seed;

@@ -12,8 +12,10 @@ const EMAIL_BYTES: usize = 254;
 /// The name, address and account columns of one person.
 pub struct PersonFields(Field, Option<Field>, Field);
 
-pub const CUSTOMER: PersonFields = PersonFields(Field::CustomerName, Some(Field::CustomerEmail), Field::CustomerAccount);
-pub const ASSIGNEE: PersonFields = PersonFields(Field::AssigneeName, Some(Field::AssigneeEmail), Field::AssigneeAccount);
+pub const CUSTOMER: PersonFields =
+    PersonFields(Field::CustomerName, Some(Field::CustomerEmail), Field::CustomerAccount);
+pub const ASSIGNEE: PersonFields =
+    PersonFields(Field::AssigneeName, Some(Field::AssigneeEmail), Field::AssigneeAccount);
 pub const CREATOR: PersonFields = PersonFields(Field::CreatorName, None, Field::CreatorAccount);
 
 #[derive(Clone, Copy)]

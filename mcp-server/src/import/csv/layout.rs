@@ -65,7 +65,9 @@ impl Layout {
         let mut fields = BTreeMap::new();
         for (field, names) in [format].into_iter().chain(FORMATS).flat_map(|format| format.headers) {
             if let Some(columns) = columns_named(names) {
-                fields.entry(*field).or_insert_with(|| if field.repeats() { columns.clone() } else { vec![columns[0]] });
+                fields
+                    .entry(*field)
+                    .or_insert_with(|| if field.repeats() { columns.clone() } else { vec![columns[0]] });
             }
         }
         let used: HashSet<&usize> =
@@ -89,7 +91,10 @@ impl Layout {
         let fields = self.fields.iter().filter(|(field, _)| !field.is_also_custom());
         let fields = fields.map(|(field, columns)| (columns[0], Some(field.as_str())));
         let in_order: BTreeMap<_, _> = fields.chain(self.custom.values().map(|columns| (columns[0], None))).collect();
-        in_order.into_iter().map(|(index, field)| Mapped { column: self.header.cell(index).to_owned(), field }).collect()
+        in_order
+            .into_iter()
+            .map(|(index, field)| Mapped { column: self.header.cell(index).to_owned(), field })
+            .collect()
     }
 }
 

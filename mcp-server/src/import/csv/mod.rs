@@ -46,7 +46,11 @@ pub fn open<'a>(input: &'a mut Input, options: &Options) -> anyhow::Result<Expor
 }
 
 /// Passes over titles and the header, and what pasting leaves behind: the header again, or a code fence.
-fn next_ticket_row(rows: &mut Rows<impl Read>, layout: &Layout, warnings: &mut Vec<String>) -> anyhow::Result<Option<Row>> {
+fn next_ticket_row(
+    rows: &mut Rows<impl Read>,
+    layout: &Layout,
+    warnings: &mut Vec<String>,
+) -> anyhow::Result<Option<Row>> {
     while let Some(mut row) = rows.next_row()? {
         let names = row.cells.iter().map(|cell| cell.trim_start_matches('\u{feff}'));
         if row.line <= layout.header.line || names.eq(&layout.header.cells) || row.cells.as_slice() == "```" {

@@ -45,7 +45,9 @@ impl<R: Read> Rows<R> {
             let breaks = cells.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
             let line = self.0.position().line() - breaks - u64::from(!unclosed);
             let Ok(cells) = csv::StringRecord::from_byte_record(cells) else {
-                bail!("line {line} is not UTF-8 text. If this is a CSV file, name its encoding, as in --encoding windows-1252");
+                bail!(
+                    "line {line} is not UTF-8 text. If this is a CSV file, name its encoding, as in --encoding windows-1252"
+                );
             };
             if !cells.as_slice().trim().is_empty() {
                 return Ok(Some(Row { line, cells, unclosed }));

@@ -31,7 +31,8 @@ impl People {
         if written.is_empty() || written.chars().count() > NAME_CHARS {
             return None;
         }
-        let is_account = written.contains(':') || (written.len() >= 24 && written.bytes().all(|b| b.is_ascii_hexdigit()));
+        let is_account =
+            written.contains(':') || (written.len() >= 24 && written.bytes().all(|b| b.is_ascii_hexdigit()));
         Some(self.by_account.get(written).cloned().unwrap_or_else(|| Person {
             name: written.to_owned(),
             email: as_email(written),

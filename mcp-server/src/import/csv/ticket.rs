@@ -86,7 +86,8 @@ impl Converter<'_> {
         let subject: String = whole.chars().take(SUBJECT_CHARS).collect();
         let was_cut = subject.len() < whole.len();
         if was_cut {
-            self.warnings.push(format!("the subject was cut to {SUBJECT_CHARS} characters; \"Original subject\" has it all"));
+            self.warnings
+                .push(format!("the subject was cut to {SUBJECT_CHARS} characters; \"Original subject\" has it all"));
         }
         keep_original(ticket, "Original subject", was_cut.then_some(whole));
         ticket.subject = Some(subject);
@@ -112,7 +113,8 @@ impl Converter<'_> {
         let Some(text) = self.cells.filled(Field::Priority) else { return };
         let priority = vocabulary::priority(text).unwrap_or_else(|| {
             let guess = vocabulary::guess_priority(text);
-            self.warnings.push(format!("guessed {guess} for the priority {}, kept in \"Original priority\"", quoted(text)));
+            self.warnings
+                .push(format!("guessed {guess} for the priority {}, kept in \"Original priority\"", quoted(text)));
             guess
         });
         keep_original(ticket, "Original priority", reworded(text, priority.as_str()));

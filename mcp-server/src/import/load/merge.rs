@@ -162,7 +162,11 @@ pub fn update<'a>(
         given.remove("assignee_id");
     }
 
-    let mut next = Baseline { created_at: record.created_at.or(last.created_at), updated_at: record.updated_at.or(last.updated_at), ..last.clone() };
+    let mut next = Baseline {
+        created_at: record.created_at.or(last.created_at),
+        updated_at: record.updated_at.or(last.updated_at),
+        ..last.clone()
+    };
     let mut conflicts = Vec::new();
     let mut columns: Fields = json!(ticket.columns).as_object().cloned().unwrap_or_default();
     let mut custom_fields = ticket.custom_fields;

@@ -22,7 +22,10 @@ const FIRST_ANALYSIS: u64 = 250;
 pub enum Outcome {
     Created,
     /// `conflicts` names the fields changed both here and at the source. They keep the value set here.
-    Merged { changed: bool, conflicts: Vec<String> },
+    Merged {
+        changed: bool,
+        conflicts: Vec<String>,
+    },
     OlderThanLastImport,
     DeletedHere,
     /// Its key belongs to what is plainly a different ticket.
@@ -83,7 +86,8 @@ impl<'a> Loader<'a> {
             tx.rollback().await?;
         } else {
             tx.commit().await?;
-            let wrote = |outcome: &&Outcome| matches!(outcome, Outcome::Created | Outcome::Merged { changed: true, .. });
+            let wrote =
+                |outcome: &&Outcome| matches!(outcome, Outcome::Created | Outcome::Merged { changed: true, .. });
             self.written += outcomes.iter().filter(wrote).count() as u64;
         }
         Ok(outcomes)

@@ -36,9 +36,9 @@ pub async fn imported_before(
               LATERAL (SELECT * FROM imported_tickets WHERE key = given.key AND source = $1 OFFSET 0) imported",
     );
     let rows: Vec<(String, Json<Baseline>, Option<Json<Stored>>)> = tx.rows(find.bind(source).bind(keys)).await?;
-    let previous = rows.into_iter().map(|(key, Json(baseline), ticket)| {
-        (key, Previous { baseline, ticket: ticket.map(|Json(ticket)| ticket) })
-    });
+    let previous = rows
+        .into_iter()
+        .map(|(key, Json(baseline), ticket)| (key, Previous { baseline, ticket: ticket.map(|Json(ticket)| ticket) }));
     Ok(previous.collect())
 }
 
@@ -90,7 +90,8 @@ async fn save_tags(tx: &mut Tx, versions: &[&Version<'_>]) -> sqlx::Result<()> {
     };
     let add = "INSERT INTO ticket_tags (ticket_id, tag_id) SELECT * FROM unnest($1::bigint[], $2::bigint[])
                ON CONFLICT DO NOTHING";
-    let remove = "DELETE FROM ticket_tags WHERE (ticket_id, tag_id) IN (SELECT * FROM unnest($1::bigint[], $2::bigint[]))";
+    let remove =
+        "DELETE FROM ticket_tags WHERE (ticket_id, tag_id) IN (SELECT * FROM unnest($1::bigint[], $2::bigint[]))";
     for (sql, (tickets, tags)) in [(add, pairs(|v| &v.added_tags)), (remove, pairs(|v| &v.removed_tags))] {
         if !tickets.is_empty() {
             tx.execute(sqlx::query(sql).bind(tickets).bind(tags)).await?;
