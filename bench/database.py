@@ -91,6 +91,8 @@ def _admit_peers(database: Database) -> None:
     database.values(f"""
         {"ALTER" if int(exists) else "CREATE"} ROLE {PEER_ROLE} LOGIN BYPASSRLS PASSWORD '{database.peer_password}';
         ALTER ROLE {PEER_ROLE} SET jit = off;
+        -- Starting workers takes longer than these queries do.
+        ALTER ROLE {PEER_ROLE} SET max_parallel_workers_per_gather = 0;
         {snippet};
         GRANT pg_read_all_data TO {PEER_ROLE};
         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO {PEER_ROLE}""")
