@@ -1,0 +1,66 @@
+//! What `tools/list` says, checked for every tool.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::*;
+
+pub fn every_tool() -> Vec<Value> {
+    let mut command = bare_command(Path::new("/"));
+    let listed = Finished::of(command.args(["tools", "--all-tools", "--role", "admin"])).stdout();
+    serde_json::from_value(serde_json::from_str::<Value>(&listed).unwrap()["tools"].take()).unwrap()
+}
+
+/// A change to what a tool accepts, returns or claims must show in review.
+#[test]
+fn each_tool_matches_its_snapshot() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots");
+    let tools = every_tool();
+    for tool in &tools {
+        let (file, now) = (folder.join(format!("{}.json", tool["name"].as_str().unwrap())), format!("{tool:#}\n"));
+        if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+            fs::write(&file, &now).unwrap();
+        }
+        let before = fs::read_to_string(&file).unwrap_or_default();
+        assert!(before == now, "{} differs. If that is meant, run with UPDATE_SNAPSHOTS=1", file.display());
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), tools.len(), "a snapshot has no tool");
+}
+
+fn assert_portable(schema: &Value, path: &str) {
+    assert!(schema["type"].is_string(), "{path} needs exactly one type");
+    for keyword in ["$ref", "$defs", "anyOf", "oneOf", "allOf", "additionalProperties"] {
+        assert!(schema.get(keyword).is_none(), "{path} uses {keyword}");
+    }
+    if let Some(format) = schema["format"].as_str() {
+        assert!(["date-time", "date", "email", "uri"].contains(&format), "{path} has the format {format}");
+    }
+    if schema["type"] == "array" {
+        assert_portable(&schema["items"], &format!("{path}[]"));
+    }
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        assert_portable(property, &format!("{path}.{name}"));
+    }
+}
+
+#[test]
+fn input_schemas_are_plain_enough_for_every_client() {
+    for tool in every_tool() {
+        let name = tool["name"].as_str().unwrap();
+        assert!(tool["inputSchema"]["properties"].is_object(), "{name} has no properties");
+        assert_portable(&tool["inputSchema"], name);
+        assert!("tickets-mcp".len() + name.len() <= 60);
+    }
+}
+
+#[tokio::test]
+async fn each_example_runs_and_its_output_matches_its_schema() {
+    let helpdesk = Helpdesk::demo();
+    let server = helpdesk.serve();
+    let client = server.client(&helpdesk.key("--all-tools --role admin"));
+    for (entry, tool) in tickets_mcp::catalog::all().iter().zip(every_tool()) {
+        let output = client.call(entry.spec.name, serde_json::from_str(entry.spec.example).unwrap()).await;
+        jsonschema::validate(&tool["outputSchema"], &output).unwrap();
+        assert_mentions(&client.error(entry.spec.name, json!({"surplus": 1})).await, &["`surplus`"]);
+    }
+}
