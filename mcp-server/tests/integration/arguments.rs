@@ -45,7 +45,10 @@ async fn a_wrong_argument_names_the_field_and_the_way_out() {
         ("created_after", json!("01/02/2026"), "2026-03-01"),
         ("created_after", json!("01-02-03"), "2026-03-01"),
     ] {
-        assert_mentions(&client.error("search_tickets", json!({field: given})).await, &[&format!("`{field}`"), way_out]);
+        assert_mentions(
+            &client.error("search_tickets", json!({field: given})).await,
+            &[&format!("`{field}`"), way_out],
+        );
     }
     let missing = client.error("search_ticket_events", json!({})).await;
     assert_mentions(&missing, &["`event_type`", "required", "refund_update"]);

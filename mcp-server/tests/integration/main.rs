@@ -3,9 +3,13 @@
 mod support;
 
 mod allow_list;
+mod arguments;
 mod connect;
+mod definitions;
 mod embedded;
 mod import;
 mod import_again;
 mod read_tools;
 mod seed;
+mod second_wall;
+mod transports;

@@ -136,7 +136,8 @@ async fn paging_visits_each_row_once_in_every_order() {
     ] {
         assert_eq!(found(&client, json!({"sort": sort, "limit": 1})).await, ids);
     }
-    let first = client.call("search_tickets", json!({"priority": "urgent", "created_after": "2026-01-01", "limit": 2})).await;
+    let first =
+        client.call("search_tickets", json!({"priority": "urgent", "created_after": "2026-01-01", "limit": 2})).await;
     let mut echoed = first["filters"].clone();
     echoed["cursor"] = first["next_cursor"].clone();
     assert_eq!(found(&client, echoed).await, "1001");

@@ -11,15 +11,24 @@ use crate::support::*;
 async fn every_table_forces_row_security_and_looks_empty_outside_a_tenant() {
     let helpdesk = Helpdesk::demo();
     let public = "FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relname <> '_sqlx_migrations'";
-    let open = format!("SELECT ARRAY(SELECT relname::text {public} AND relkind = 'r' AND NOT (relrowsecurity AND relforcerowsecurity))");
+    let open = format!(
+        "SELECT ARRAY(SELECT relname::text {public} AND relkind = 'r' AND NOT (relrowsecurity AND relforcerowsecurity))"
+    );
     assert_eq!(helpdesk.stored::<Vec<String>>(&open).await, [""; 0]);
-    assert_eq!(helpdesk.stored::<i64>(&format!("SELECT count(*) {public} AND relowner = 'tickets_test'::regrole")).await, 0);
+    assert_eq!(
+        helpdesk.stored::<i64>(&format!("SELECT count(*) {public} AND relowner = 'tickets_test'::regrole")).await,
+        0
+    );
 
     let mut runtime = PgConnection::connect(&helpdesk.runtime_url).await.unwrap();
-    let tables: Vec<String> = helpdesk.stored(&format!("SELECT ARRAY(SELECT relname::text {public} AND relkind IN ('r', 'v'))")).await;
+    let tables: Vec<String> =
+        helpdesk.stored(&format!("SELECT ARRAY(SELECT relname::text {public} AND relkind IN ('r', 'v'))")).await;
     assert!(tables.contains(&"tickets".into()));
     for table in tables {
-        match sqlx::query_scalar::<_, i64>(AssertSqlSafe(format!("SELECT count(*) FROM {table}"))).fetch_one(&mut runtime).await {
+        match sqlx::query_scalar::<_, i64>(AssertSqlSafe(format!("SELECT count(*) FROM {table}")))
+            .fetch_one(&mut runtime)
+            .await
+        {
             Ok(rows) => assert_eq!(rows, 0, "{table}"),
             Err(error) => assert_mentions(&error.to_string(), &["permission denied"]),
         }
@@ -34,7 +43,8 @@ async fn a_read_cannot_write_and_leaves_nothing_on_its_connection() {
     let demo = Scope::team(helpdesk.stored("SELECT id FROM tenants").await);
     let leftovers = "SELECT current_tenant(), current_setting('transaction_read_only')";
     let is_clean = async || {
-        let (tenant, read_only): (Option<i64>, String) = database.outside_tenants(query(leftovers)).await.unwrap().remove(0);
+        let (tenant, read_only): (Option<i64>, String) =
+            database.outside_tenants(query(leftovers)).await.unwrap().remove(0);
         tenant.is_none() && read_only == "off"
     };
 
@@ -84,7 +94,8 @@ async fn a_customer_sees_only_the_public_parts_of_their_own_tickets() {
     let customer = server.client(&helpdesk.key("--agent support --role customer --user own@example.com"));
     let staff = server.client(&helpdesk.key("--agent support"));
 
-    let mut calls = vec![("get_ticket", json!({"ticket_id": "TKT-5001"})), ("search_tickets", json!({"query": "gasket"}))];
+    let mut calls =
+        vec![("get_ticket", json!({"ticket_id": "TKT-5001"})), ("search_tickets", json!({"query": "gasket"}))];
     calls.push(("search_ticket_events", json!({"event_type": "refund_update"})));
     calls.extend(["assigned_to", "team", "organization", "tag"].map(|by| ("count_tickets", json!({"group_by": by}))));
     for (tool, arguments) in calls {
@@ -92,7 +103,9 @@ async fn a_customer_sees_only_the_public_parts_of_their_own_tickets() {
         let seen = customer.call(tool, arguments).await.to_string();
         assert!(!seen.contains("zzmarker") && !seen.contains("TKT-1"), "{seen}");
     }
-    for (client, words, total) in [(&staff, "zzmarker", 1), (&customer, "zzmarker", 0), (&customer, "gasket", 1), (&customer, "refund", 0)] {
+    for (client, words, total) in
+        [(&staff, "zzmarker", 1), (&customer, "zzmarker", 0), (&customer, "gasket", 1), (&customer, "refund", 0)]
+    {
         assert_eq!(client.call("count_tickets", json!({"query": words})).await["total"], total, "{words}");
     }
     assert_eq!(customer.call("get_ticket", json!({"ticket_id": 5001})).await["history_count"], 1);
@@ -109,7 +122,9 @@ async fn a_customer_sees_only_the_public_parts_of_their_own_tickets() {
 #[tokio::test]
 async fn serve_refuses_a_role_that_row_security_would_not_hold() {
     let helpdesk = Helpdesk::demo();
-    let refusal = |url: &str| Finished::of(helpdesk.command(&["serve", "--bind", "127.0.0.1:0"]).env("DATABASE_URL", url)).failure();
+    let refusal = |url: &str| {
+        Finished::of(helpdesk.command(&["serve", "--bind", "127.0.0.1:0"]).env("DATABASE_URL", url)).failure()
+    };
     assert_mentions(&refusal(&helpdesk.owner_url), &["superuser", "DATABASE_OWNER_URL", "tickets-mcp migrate"]);
 
     let role = format!("bypass_{:08x}", rand::random::<u32>());

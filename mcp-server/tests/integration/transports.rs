@@ -46,7 +46,11 @@ async fn every_protocol_works_over_both_transports() {
         assert_eq!(client.tools().await.as_array().unwrap().len(), 4);
         let over_http = client.call("get_ticket", json!({"ticket_id": "TKT-1004"})).await;
         lines.push(request(protocol, "tools/call", get_ticket()).to_string());
-        assert_eq!(over_stdio(&helpdesk, lines).last().unwrap()["result"]["structuredContent"], over_http, "{protocol}");
+        assert_eq!(
+            over_stdio(&helpdesk, lines).last().unwrap()["result"]["structuredContent"],
+            over_http,
+            "{protocol}"
+        );
     }
 }
 
