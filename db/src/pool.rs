@@ -17,7 +17,7 @@ const MAX_CONNECTIONS: usize = 16;
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 
 /// Whose rows a transaction may see. Row security enforces it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scope {
     pub tenant: i64,
     /// Set when a customer is asking: only their own tickets, and only the public parts.
@@ -28,6 +28,10 @@ impl Scope {
     /// Everything in one tenant, as its own team sees it.
     pub fn team(tenant: i64) -> Self {
         Self { tenant, customer: None }
+    }
+
+    pub fn as_team(self) -> Self {
+        Self::team(self.tenant)
     }
 }
 

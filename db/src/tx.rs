@@ -22,7 +22,7 @@ impl Tx {
     pub(crate) async fn writing(database: Database, scope: Scope) -> sqlx::Result<Self> {
         let (lease, _) = database.first_statement("BEGIN".into_sql_str(), PgArguments::default()).await?;
         let mut tx = Self { database, scope, transaction: Some(lease) };
-        tx.switch_scope(scope).await?;
+        tx.enter().await?;
         Ok(tx)
     }
 
@@ -32,11 +32,15 @@ impl Tx {
 
     /// Continues as another caller, such as the server itself keeping its books after a customer's write.
     pub async fn switch_scope(&mut self, scope: Scope) -> sqlx::Result<()> {
-        self.scope = scope;
-        if self.transaction.is_some() {
-            self.execute(sqlx::query("SELECT enter($1, $2, false)").bind(scope.tenant).bind(scope.customer)).await?;
+        if std::mem::replace(&mut self.scope, scope) != scope && self.transaction.is_some() {
+            self.enter().await?;
         }
         Ok(())
+    }
+
+    async fn enter(&mut self) -> sqlx::Result<()> {
+        let enter = sqlx::query("SELECT enter($1, $2, false)").bind(self.scope.tenant).bind(self.scope.customer);
+        self.execute(enter).await.map(drop)
     }
 
     /// Every row of a query.

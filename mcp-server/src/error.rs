@@ -15,6 +15,13 @@ pub enum ToolError {
     /// The arguments are well-formed, but a rule forbids the call.
     #[error("{0}")]
     Refused(String),
+    #[error(
+        "Nothing has changed yet: this write is waiting for a person's approval, pending as {0}. \
+         Tell the user. The same call again reports the outcome."
+    )]
+    Waiting(crate::approvals::ApprovalId),
+    #[error("Another change got in the way, and nothing was changed. Try again.")]
+    Contended,
     #[error("The query took too long. Add a filter, such as a date range, and try again.")]
     TimedOut,
     /// The cause goes to the log, never to the caller.
@@ -37,6 +44,16 @@ impl ToolError {
         Self::Refused(reason.into())
     }
 
+    /// Places an error within a batch's item, if `item` names one.
+    pub fn at(self, item: &str, field: &str) -> Self {
+        match self {
+            _ if item.is_empty() => self,
+            Self::Invalid { field, problem } => Self::invalid(format!("{item}{field}"), problem),
+            Self::NotFound { .. } => Self::invalid(format!("{item}{field}"), self.to_string()),
+            other => other,
+        }
+    }
+
     /// A word for logs, which must not hold the caller's text.
     pub fn outcome(&self) -> &'static str {
         match self {
@@ -44,6 +61,8 @@ impl ToolError {
             Self::Invalid { .. } => "invalid",
             Self::NotFound { .. } => "not_found",
             Self::Refused(_) => "refused",
+            Self::Waiting(_) => "waiting",
+            Self::Contended => "contended",
             Self::TimedOut => "timed_out",
             Self::Internal(_) => "failed",
         }
@@ -55,6 +74,7 @@ impl From<sqlx::Error> for ToolError {
         let sqlx::Error::Database(database) = &error else { return Self::Internal(error.to_string()) };
         match database.code().unwrap_or_default().as_ref() {
             "57014" => Self::TimedOut,
+            "40001" | "40P01" => Self::Contended,
             // The messages of data exceptions quote the data.
             code if code.starts_with("22") => Self::Internal(format!("PostgreSQL error {code}")),
             code => Self::Internal(format!("PostgreSQL error {code}: {}", database.message())),

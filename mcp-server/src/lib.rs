@@ -4,13 +4,20 @@
 //! Start reading at `tools/search_ticket_events.rs`.
 
 pub mod access;
+pub mod approvals;
 pub mod arguments;
+pub mod audit;
+pub mod background;
 pub mod catalog;
+pub mod changes;
 pub mod cli;
 pub mod dispatch;
+pub mod entities;
+pub mod entity;
 pub mod error;
 pub mod import;
 pub mod operation;
+pub mod options;
 pub mod paging;
 pub mod schema;
 pub mod seed;

@@ -1,14 +1,20 @@
-//! How an operation is declared.
+//! How an operation is declared, and what it runs with.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tickets_db::Tx;
+use serde_json::{Map, Value};
+use tickets_db::{Scope, Tx};
 
-use crate::access::{Caller, Role};
-use crate::error::Result;
+use crate::access::{Caller, Gate, Role};
+use crate::dispatch::Server;
+use crate::error::{Result, ToolError};
+use crate::options::Options;
 
 /// The argument struct is the operation, and its doc comments are what the model reads.
+///
+/// A write only changes the database. Triggers audit it, and it may be run and rolled back to show
+/// an approver what it would do, so mail and requests go through a table, never straight out.
 pub trait Operation: DeserializeOwned + JsonSchema + Send + 'static {
     type Output: Serialize + JsonSchema;
 
@@ -34,10 +40,81 @@ pub struct Spec {
 pub enum Effect {
     /// Runs read-only in PostgreSQL itself.
     Read,
+    /// Checks a credential. It reads, but a failure counts towards a lockout.
+    Verify,
+    Create,
+    Update,
+    Delete,
+    /// Changes a credential, or sends one.
+    Auth,
+    /// Any other write.
+    Execute,
+}
+
+impl Effect {
+    /// A write takes an `idempotency_key`, and waits for approval.
+    pub fn is_write(self) -> bool {
+        !matches!(self, Self::Read | Self::Verify)
+    }
 }
 
 /// What an operation runs with: the caller, and the database as that caller may see it.
 pub struct Call<'a> {
     pub tx: Tx,
     pub caller: &'a Caller,
+    server: &'a Server,
+    pub(crate) secrets: Secrets,
+}
+
+#[derive(Default)]
+pub(crate) struct Secrets {
+    pub sealed: Map<String, Value>,
+    /// An approved write is running from its stored arguments, in which secrets are masked.
+    pub replaying: bool,
+    pub shown_once: Vec<ShownOnce>,
+}
+
+/// A new secret. It goes to the caller, or to the approver if there is one, and is not stored with the result.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct ShownOnce {
+    /// The record that it belongs to.
+    pub id: String,
+    pub secret: String,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(server: &'a Server, caller: &'a Caller, tx: Tx, secrets: Secrets) -> Self {
+        Self { tx, caller, server, secrets }
+    }
+
+    pub fn options(&self) -> &'a Options {
+        &self.server.options
+    }
+
+    /// For asking what a grant may reach.
+    pub fn gate(&self) -> &'a Gate {
+        &self.server.gate
+    }
+
+    pub fn show_once(&mut self, id: impl ToString, secret: String) {
+        self.secrets.shown_once.push(ShownOnce { id: id.to_string(), secret });
+    }
+
+    /// The only way to use a [`crate::types::Secret`] argument. `derive` turns it into what may be
+    /// stored, such as a hash. An approval keeps that and not the secret, so when the approved
+    /// write runs, `derive` is skipped. `label` must be unique within the call.
+    pub async fn sealed(&mut self, label: &str, derive: impl Future<Output = Result<String>>) -> Result<String> {
+        if self.secrets.replaying {
+            let kept = self.secrets.sealed.get(label).and_then(Value::as_str).map(str::to_owned);
+            return kept.ok_or_else(|| ToolError::refused("Its secret argument is no longer kept. Ask again."));
+        }
+        let derived = derive.await?;
+        self.secrets.sealed.insert(label.into(), derived.clone().into());
+        Ok(derived)
+    }
+
+    /// A transaction of its own, for counting a failed attempt although the call itself is rolled back.
+    pub fn separate_transaction(&self) -> impl Future<Output = sqlx::Result<Tx>> + Send + use<'a> {
+        self.server.database.write(Scope::team(self.caller.tenant))
+    }
 }

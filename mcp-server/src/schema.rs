@@ -23,6 +23,14 @@ pub fn output<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12().for_serialize())
 }
 
+pub fn object(properties: Value, required: Value) -> Value {
+    let mut schema = json!({ "type": "object", "properties": properties });
+    if required.as_array().is_some_and(|names| !names.is_empty()) {
+        schema["required"] = required;
+    }
+    schema
+}
+
 /// A schema as clients get it: without the formats that only this server knows.
 pub fn published(mut schema: Value) -> Map<String, Value> {
     visit(&mut schema, &|node| {

@@ -65,6 +65,11 @@ impl<'a> Granted<'a> {
         self.entry
     }
 
+    /// Whether the agent's config lets this write through with no person. A way out for data overrides that.
+    pub fn auto_approves(self) -> bool {
+        self.config.is_some_and(|config| config.auto_approve.iter().any(|name| name == self.entry.spec.name))
+    }
+
     /// The operation's description, or the agent config's own for it.
     pub fn description(self) -> &'a str {
         match self.config.and_then(|config| config.tool_overrides.get(self.entry.spec.name)) {

@@ -11,18 +11,14 @@ use sqlx::query;
 use tickets_db::{Database, Tx};
 
 use super::{Caller, Role, Tools};
-use crate::types::{Id, Kind, UserId};
+use crate::types::{Id, UserId, kind};
 
 /// How long a key is trusted without asking the database, and so how long a revoked one lives on.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
-pub enum Key {}
+pub type KeyId = Id<kind::ApiKey>;
 
-impl Kind for Key {
-    const PREFIX: &'static str = "KEY";
-}
-
-pub type KeyId = Id<Key>;
+type Recent = HashMap<[u8; 32], (Instant, Arc<Caller>)>;
 
 /// 256 random bits. That is too many to guess, so a fast hash protects them as well as a slow one.
 pub fn new_secret(prefix: &str) -> String {
@@ -51,7 +47,7 @@ pub async fn create(tx: &mut Tx, caller: &Caller) -> sqlx::Result<(KeyId, String
 /// Turns keys into callers. It remembers valid keys only, so guesses cannot fill its memory.
 pub struct Authenticator {
     database: Database,
-    recent: Mutex<HashMap<[u8; 32], (Instant, Arc<Caller>)>>,
+    recent: Mutex<Recent>,
 }
 
 #[derive(sqlx::FromRow)]

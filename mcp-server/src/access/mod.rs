@@ -60,6 +60,14 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// What idempotency keys and pending approvals belong to: the key, or else the local grant.
+    pub fn identity(&self) -> String {
+        match self.key {
+            Some(key) => key.to_string(),
+            None => format!("{} {} {}", self.user, self.role, self.tools.agent().unwrap_or("*")),
+        }
+    }
+
     pub fn scope(&self) -> Scope {
         Scope { tenant: self.tenant, customer: (self.role == Role::Customer).then_some(self.user.0) }
     }

@@ -4,9 +4,11 @@
 //! enums, unknown names), so a limit that the schema states is a limit that holds.
 
 mod scalar;
+mod ticket_ids;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+pub use ticket_ids::resolve_tickets;
 use tickets_agent_config::nearest;
 
 use crate::error::{Result, ToolError, quoted};
@@ -25,6 +27,18 @@ pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
         let problem: String = error.inner().to_string().chars().take(300).collect();
         ToolError::invalid(error.path().to_string(), problem)
     })
+}
+
+/// Every value in `arguments` whose rules have a format, such as ids and secrets, with that format.
+pub fn formatted_values<'r, 'v>(rules: &'r Value, arguments: &'v mut Value) -> Vec<(&'r str, &'v mut Value)> {
+    match (rules["format"].as_str(), arguments) {
+        (Some(format), value) => vec![(format, value)],
+        (None, Value::Array(items)) => items.iter_mut().flat_map(|item| formatted_values(&rules["items"], item)).collect(),
+        (None, Value::Object(fields)) if rules["properties"].is_object() => {
+            fields.iter_mut().flat_map(|(name, value)| formatted_values(&rules["properties"][name], value)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn clean_value(rules: &Value, value: Value, path: &str) -> Result<Value> {

@@ -53,12 +53,13 @@ fn string(rules: &Value, value: Value) -> Result<String, String> {
 }
 
 fn formatted(format: &str, text: String) -> Result<String, String> {
-    if let Some(prefix) = format.strip_prefix("id:") {
+    if let Some(prefix) = format.strip_prefix("id:").filter(|_| format != super::ticket_ids::FORMAT) {
         let id = parse_id(prefix, &text).map(|number| format!("{prefix}-{number}"));
         return id.ok_or_else(|| format!("{} is not an id of this kind. Ids look like {prefix}-12.", quoted(&text)));
     }
     match format {
         "date-time" => text.parse::<Timestamp>().map(|time| time.to_string()),
+        "date" => text.parse::<Timestamp>().map(|time| time.0.date_naive().to_string()),
         "email" => crate::types::parse_email(&text),
         _ => Ok(text),
     }

@@ -1,14 +1,48 @@
+//! `check`: validates every agent config, and says what each agent could do if its model were hijacked.
+
+use std::collections::BTreeSet;
+
 use super::{Settings, print};
-use crate::access::{Role, Tools};
+use crate::access::{Granted, Role, Tools};
+use crate::entities;
+use crate::entity::Guard;
 
 /// Building the gate is the validation. It needs no database.
 pub fn run(settings: &Settings) -> anyhow::Result<()> {
     let gate = settings.gate()?;
     for (name, config) in gate.agents().iter() {
         let tools = Tools::Agent(name.to_owned());
-        let reads: Vec<&str> = gate.visible(Role::Admin, &tools).map(|granted| granted.entry().spec.name).collect();
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            gate.visible(Role::Admin, &tools).partition(|granted| granted.entry().spec.effect.is_write());
+        let (alone, with_a_person): (Vec<_>, Vec<_>) =
+            writes.iter().copied().partition(|write| write.auto_approves() && !matches!(guard(write), Guard::Always(_)));
+        let ways_out: BTreeSet<&str> = (writes.iter())
+            .filter_map(|write| match guard(write) {
+                Guard::Never => None,
+                Guard::Always(reason) | Guard::When(reason, _) => Some(reason),
+            })
+            .collect();
+
         print(format_args!("{name} ({})", config.file))?;
-        print(format_args!("  reads: {}", if reads.is_empty() { "nothing".into() } else { reads.join(", ") }))?;
+        print(format_args!("  can read:             {}", names(&reads)))?;
+        print(format_args!("  can change alone:     {}", names(&alone)))?;
+        print(format_args!("  needs approval for:   {}", names(&with_a_person)))?;
+        let always = "what it reads goes to its own model and client; nothing else";
+        if ways_out.is_empty() {
+            print(format_args!("  what can leave:       {always}"))?;
+        } else {
+            print(format_args!("  what can leave:       {always} without a person, who decides any write that"))?;
+            ways_out.iter().try_for_each(|reason| print(format_args!("                        - {reason}")))?;
+        }
     }
     Ok(())
+}
+
+fn guard(write: &Granted<'_>) -> Guard {
+    entities::named(write.entry().spec.category).map_or(Guard::Never, |entity| entity.spec.guard)
+}
+
+fn names(operations: &[Granted<'_>]) -> String {
+    let names: Vec<&str> = operations.iter().map(|granted| granted.entry().spec.name).collect();
+    if names.is_empty() { "nothing".into() } else { names.join(", ") }
 }

@@ -3,10 +3,10 @@ use sqlx::query;
 use tickets_db::Scope;
 
 use super::{Grant, Settings, database, print};
-use crate::access::keys::{self, Key, KeyId};
+use crate::access::keys::{self, KeyId};
 use crate::access::{Role, people};
 use crate::dispatch::Server;
-use crate::types::{Kind, Timestamp, parse_id};
+use crate::types::{Kind, Timestamp, kind, parse_id};
 
 #[derive(clap::Subcommand)]
 pub enum KeyCommand {
@@ -72,7 +72,7 @@ async fn list(settings: &Settings, only: Option<&str>) -> anyhow::Result<()> {
 }
 
 async fn revoke(settings: &Settings, id: &str) -> anyhow::Result<()> {
-    let id = KeyId::new(parse_id(Key::PREFIX, id).context("a key's id looks like KEY-12. `key list` shows them")?);
+    let id = KeyId::new(parse_id(kind::ApiKey::PREFIX, id).context("a key's id looks like KEY-12. `key list` shows them")?);
     let database = database::open(settings).await?;
     for tenant in people::tenants(&database).await? {
         let mut tx = database.write(Scope::team(tenant.id)).await?;

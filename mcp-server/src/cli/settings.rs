@@ -7,6 +7,7 @@ use tracing_subscriber::filter::LevelFilter;
 
 use crate::access::Gate;
 use crate::dispatch::Server;
+use crate::options::Options;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -29,6 +30,8 @@ pub struct Settings {
     /// error, warn, info or debug [default: info when serving, else warn]
     #[arg(long, global = true, env = "TICKETS_LOG", value_name = "LEVEL")]
     pub log: Option<LevelFilter>,
+    #[command(flatten)]
+    options: Options,
 }
 
 /// `NAME=` in a compose or `.env` file means unset.
@@ -64,6 +67,6 @@ impl Settings {
     /// The configs are checked first, so that a bad one is reported even with no database.
     pub async fn server(&self) -> anyhow::Result<Server> {
         let gate = self.gate()?;
-        Ok(Server { gate, database: super::database::open(self).await? })
+        Ok(Server { gate, options: self.options.clone(), database: super::database::open(self).await? })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use serde_json::json;
 
 use super::{Grant, Settings, print};
-use crate::surface;
+use crate::{background, surface};
 
 /// What a grant lists depends on its role and config alone, so this needs no database.
 pub async fn list(grant: &Grant, settings: &Settings) -> anyhow::Result<()> {
@@ -33,6 +33,7 @@ impl CallTool {
             Ok(result) => result,
             Err(error) => bail!("{}", error.message),
         };
+        background::run_due(&server).await;
         match result.structured_content {
             Some(output) => print(format_args!("{output:#}")),
             None => {

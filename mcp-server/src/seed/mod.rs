@@ -2,6 +2,7 @@
 
 mod demo;
 mod generator;
+mod samples;
 mod story;
 mod words;
 
@@ -20,6 +21,7 @@ pub async fn demo(database: &Database, tenant: i64) -> anyhow::Result<u64> {
         return Ok(0);
     }
     let created = load::write(&mut tx, SOURCE, &demo::tickets(Utc::now().trunc_subsecs(0))?).await?;
+    samples::add(&mut tx).await?;
     tx.commit().await?;
     Ok(created.len() as u64)
 }

@@ -34,10 +34,13 @@ pub async fn call(
 
 fn as_tool(granted: Granted<'_>) -> Tool {
     let (spec, definition) = (granted.entry().spec, granted.entry().definition());
-    let reads = spec.effect == Effect::Read;
     let mut tool = Tool::new(spec.name, granted.description().to_owned(), definition.input_schema.clone());
     tool.output_schema = Some(definition.output_schema.clone());
-    tool.annotations =
-        Some(ToolAnnotations::new().read_only(reads).destructive(false).idempotent(reads).open_world(false));
+    let reads = spec.effect == Effect::Read;
+    let only_adds = matches!(spec.effect, Effect::Read | Effect::Verify | Effect::Create);
+    let sends_out = !reads && ["webhook", "integration"].contains(&spec.category) || spec.effect == Effect::Auth;
+    let repeats_safely = matches!(spec.effect, Effect::Read | Effect::Delete);
+    let annotations = ToolAnnotations::new().read_only(reads).destructive(!only_adds);
+    tool.annotations = Some(annotations.idempotent(repeats_safely).open_world(sends_out));
     tool
 }

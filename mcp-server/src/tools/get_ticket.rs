@@ -12,7 +12,7 @@ use crate::window::{CONTENT_BYTES, fitting_prefix, json_size, part_of};
 #[derive(Deserialize, JsonSchema)]
 pub struct GetTicket {
     /// Such as TKT-1004, or an imported ticket's old id.
-    ticket_id: TicketRef,
+    ticket_id: TicketId,
     /// `next_cursor` from the previous page of this ticket.
     cursor: Option<Cursor>,
 }
@@ -92,7 +92,7 @@ impl Operation for GetTicket {
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<TicketWithHistory> {
-        let id = self.ticket_id.resolve(&mut call.tx).await?;
+        let id = self.ticket_id;
         let start = match &self.cursor {
             Some(cursor) => cursor.position(&id)?,
             None => Start { details: Some(0), event: None },

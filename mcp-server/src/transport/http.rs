@@ -28,6 +28,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves until Ctrl-C or SIGTERM.
 pub async fn serve(server: Arc<Server>, listener: TcpListener, hosts: AllowedHosts) -> anyhow::Result<()> {
+    crate::background::start(server.clone());
     let stop = shutdown_signal()?.shared();
     // Without TCP_NODELAY a reply can wait 40 ms for the client's delayed acknowledgement.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));

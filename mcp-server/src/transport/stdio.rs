@@ -18,6 +18,7 @@ use crate::dispatch::Server;
 
 /// Serves until stdin ends, Ctrl-C or SIGTERM.
 pub async fn serve(server: Arc<Server>, caller: Caller) -> anyhow::Result<()> {
+    crate::background::start(server.clone());
     let output = Output(Arc::new(Mutex::new(tokio::io::stdout())));
     let (sender, messages) = mpsc::channel(1);
     tokio::spawn(read_messages(sender, output.clone()));

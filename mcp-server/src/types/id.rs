@@ -6,10 +6,8 @@ use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef};
 use sqlx::{Decode, Encode, Postgres, Type};
-use tickets_db::Tx;
 
 use super::schema_is;
-use crate::error::{Result, ToolError, quoted};
 
 /// What an id is the id of.
 pub trait Kind: Send + Sync + Unpin + 'static {
@@ -17,21 +15,40 @@ pub trait Kind: Send + Sync + Unpin + 'static {
 }
 
 pub mod kind {
-    pub enum Ticket {}
-    pub enum Event {}
-    pub enum User {}
+    macro_rules! kinds {
+        ($($kind:ident = $prefix:literal,)+) => {$(
+            pub enum $kind {}
 
-    impl super::Kind for Ticket {
-        const PREFIX: &'static str = "TKT";
+            impl super::Kind for $kind {
+                const PREFIX: &'static str = $prefix;
+            }
+        )+};
     }
-    impl super::Kind for Event {
-        const PREFIX: &'static str = "EVT";
-    }
-    impl super::Kind for User {
-        const PREFIX: &'static str = "USR";
+
+    kinds! {
+        Ticket = "TKT",
+        Event = "EVT",
+        User = "USR",
+        Organization = "ORG",
+        Project = "PRJ",
+        Sprint = "SPR",
+        Workflow = "WFL",
+        Webhook = "WHK",
+        SlaPolicy = "SLA",
+        Notification = "NTF",
+        AuditLog = "AUD",
+        ApiKey = "KEY",
+        Integration = "INT",
+        CustomField = "FLD",
+        Tag = "TAG",
+        Attachment = "ATT",
+        Report = "RPT",
+        TimeEntry = "TIM",
+        Approval = "APR",
     }
 }
 
+/// As an argument it also takes an imported ticket's old id, which dispatch looks up first.
 pub type TicketId = Id<kind::Ticket>;
 pub type EventId = Id<kind::Event>;
 pub type UserId = Id<kind::User>;
@@ -39,7 +56,7 @@ pub type UserId = Id<kind::User>;
 /// A record's id: a bigint in the database, and `TKT-1001` everywhere else.
 pub struct Id<K>(pub i64, PhantomData<K>);
 
-schema_is!(Id<K> where [K: Kind], { "type": "string", "format": format!("id:{}", K::PREFIX), "maxLength": 30 });
+schema_is!(Id<K> where [K: Kind], { "type": "string", "format": format!("id:{}", K::PREFIX), "maxLength": 301 });
 
 /// The number in `USR-12`, `usr-12` or `12`.
 pub fn parse_id(prefix: &str, text: &str) -> Option<i64> {
@@ -117,40 +134,5 @@ impl<K> Encode<'_, Postgres> for Id<K> {
 impl<K> Decode<'_, Postgres> for Id<K> {
     fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
         <i64 as Decode<Postgres>>::decode(value).map(Self::new)
-    }
-}
-
-/// A ticket as a caller names it: `TKT-1004`, an imported ticket's old id, `source:old id`, or `1004`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct TicketRef(pub String);
-
-schema_is!(TicketRef, { "type": "string", "format": "ticket", "maxLength": 301 });
-
-impl TicketRef {
-    /// The ticket's own id. For `TKT-…` this asks nothing, so the ticket may still turn out to be missing.
-    pub async fn resolve(&self, tx: &mut Tx) -> Result<TicketId> {
-        let text = self.0.trim().trim_start_matches('#');
-        let number = parse_id(kind::Ticket::PREFIX, text).map(Id::new);
-        if let Some(id) = number.filter(|_| text.contains('-')) {
-            return Ok(id);
-        }
-        let (source, within_source) = text.split_once(':').unwrap_or_default();
-        let imported = sqlx::query(
-            "SELECT id, source || ':' || external_id FROM tickets
-             WHERE external_id = ANY (ARRAY[$1, upper($1), $3, upper($3)])
-               AND (external_id IN ($1, upper($1)) OR source = $2)
-             ORDER BY 2 LIMIT 10",
-        );
-        let found: Vec<(TicketId, String)> = tx.rows(imported.bind(text).bind(source).bind(within_source)).await?;
-        match &found[..] {
-            [] => number.ok_or_else(|| ToolError::not_found("ticket", quoted(text))),
-            [(id, _)] => Ok(*id),
-            several => {
-                let choices: Vec<String> = several.iter().map(|(id, old)| format!("{old} ({id})")).collect();
-                let problem = format!("several imports have {}. Use one of: {}.", quoted(text), choices.join(", "));
-                Err(ToolError::invalid("ticket_id", problem))
-            }
-        }
     }
 }

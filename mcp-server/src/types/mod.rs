@@ -2,13 +2,13 @@
 
 mod choice;
 mod id;
-mod text;
+mod bounded;
 mod time;
 
 pub(crate) use choice::choice;
-pub use id::{EventId, Id, Kind, TicketId, TicketRef, UserId, kind, parse_id};
-pub use text::{Email, Text, parse_email};
-pub use time::Timestamp;
+pub use id::{EventId, Id, Kind, TicketId, UserId, kind, parse_id};
+pub use bounded::{Email, FreeForm, List, Secret, Text, Whole, parse_email};
+pub use time::{Date, Timestamp};
 
 choice! {
     pub enum Status {

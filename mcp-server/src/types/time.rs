@@ -61,3 +61,11 @@ impl Serialize for Timestamp {
         serializer.serialize_str(&self.0.to_rfc3339_opts(SecondsFormat::AutoSi, true))
     }
 }
+
+/// A day, written as 2026-03-01.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type)]
+#[serde(transparent)]
+#[sqlx(transparent)]
+pub struct Date(pub NaiveDate);
+
+schema_is!(Date, { "type": "string", "format": "date", "maxLength": 40 });

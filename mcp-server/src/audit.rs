@@ -1,0 +1,56 @@
+//! The server's part in the audit log: saying who acts, and recording refusals. Triggers record changes.
+
+use serde_json::json;
+use sqlx::query;
+use tickets_db::{Database, Tx};
+
+use crate::access::Caller;
+use crate::approvals::ApprovalId;
+use crate::catalog;
+use crate::error::ToolError;
+
+/// Names the actor for the rest of the transaction. Returns the id that this call's entries will carry.
+pub async fn begin_call(
+    tx: &mut Tx,
+    caller: &Caller,
+    operation: &str,
+    approval: Option<(ApprovalId, Option<&str>)>,
+) -> sqlx::Result<i64> {
+    let call_id: i64 = rand::random();
+    let actor = json!({
+        "call_id": call_id,
+        "operation": operation,
+        "user_id": caller.user.0,
+        "agent": caller.tools.label(),
+        "api_key_id": caller.key.map(|key| key.0),
+        "approval_id": approval.map(|(id, _)| id.0),
+        "approved_by": approval.and_then(|(_, approver)| approver),
+    });
+    tx.execute(query("SELECT set_config('tickets.actor', $1, true)").bind(actor.to_string())).await?;
+    Ok(call_id)
+}
+
+/// `reason` holds none of the call's arguments, so that a purge has nothing to look for here.
+pub async fn add_refusal(tx: &mut Tx, entity: Option<&str>, reason: &str) -> sqlx::Result<()> {
+    let insert = query("INSERT INTO audit_logs (action, entity, note) VALUES ('refusal', $1, $2)");
+    tx.execute(insert.bind(entity).bind(reason)).await.map(drop)
+}
+
+/// Records a call that the gate or a rule refused, and any write that was turned down. A read with a typo is no refusal.
+pub async fn record_refusal(database: &Database, caller: &Caller, name: &str, error: &ToolError) {
+    let spec = catalog::all().iter().map(|entry| entry.spec).find(|spec| spec.name == name);
+    let is_refusal = match error {
+        ToolError::UnknownTool | ToolError::Refused(_) => true,
+        ToolError::Invalid { .. } | ToolError::NotFound { .. } => spec.is_some_and(|spec| spec.effect.is_write()),
+        _ => false,
+    };
+    let record = async {
+        let mut tx = database.write(caller.scope().as_team()).await?;
+        begin_call(&mut tx, caller, spec.map_or("unknown", |spec| spec.name), None).await?;
+        add_refusal(&mut tx, spec.map(|spec| spec.category), error.outcome()).await?;
+        tx.commit().await
+    };
+    if is_refusal && let Err(error) = record.await {
+        tracing::error!(%error, "cannot record a refusal");
+    }
+}

@@ -1,0 +1,235 @@
+//! Reading records: one, several by id, or a filtered page.
+
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use sqlx::types::Json;
+use sqlx::{Postgres, QueryBuilder};
+
+use super::shape::{COMMON_PUBLIC, stored_form};
+use super::{Entity, Registered};
+use crate::access::Role;
+use crate::arguments;
+use crate::error::{Result, ToolError};
+use crate::operation::Call;
+use crate::paging::{Cursor, Paging, Position};
+use crate::types::{Id, Timestamp};
+use crate::window::{CONTENT_BYTES, json_size, part_of};
+
+/// A record's fields as callers see them.
+pub type Record = Map<String, Value>;
+
+/// Fails unless the record exists, is not deleted and is visible to the caller.
+pub async fn require<E: Entity>(id: Id<E::Kind>, call: &mut Call<'_>) -> Result<()> {
+    let entity = Registered::find::<E>()?;
+    if entity.live_among(&[id.0], call).await?.is_empty() { Err(entity.not_found(id.0)) } else { Ok(()) }
+}
+
+pub async fn fetch<E: Entity>(id: Id<E::Kind>, call: &mut Call<'_>) -> Result<Record> {
+    Registered::find::<E>()?.live_record(id.0, call).await
+}
+
+/// Like [`fetch`], and keeps others from changing the record until this write ends.
+pub async fn lock<E: Entity>(id: Id<E::Kind>, call: &mut Call<'_>) -> Result<Record> {
+    Registered::find::<E>()?.lock(&[id.0], call).await?;
+    fetch::<E>(id, call).await
+}
+
+/// The record as `_get` would show it.
+pub async fn present<E: Entity>(id: Id<E::Kind>, call: &mut Call<'_>) -> Result<Shown<E>> {
+    let entity = Registered::find::<E>()?;
+    Ok(Shown(entity.shown(entity.live_record(id.0, call).await?, None)?, PhantomData))
+}
+
+/// A page as `_list` would show it. `arguments` must be clean.
+pub async fn list<E: Entity>(arguments: Value, call: &mut Call<'_>) -> Result<Value> {
+    Registered::find::<E>()?.list(arguments, call).await
+}
+
+/// A result of the form `{ticket: {...}}`.
+#[derive(Serialize)]
+#[serde(transparent, bound = "")]
+pub struct Shown<E>(Value, #[serde(skip)] PhantomData<E>);
+
+impl<E: Entity> JsonSchema for Shown<E> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        E::SPEC.name.into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let schema = Registered::find::<E>().map(Registered::shown_schema).unwrap_or_default();
+        schema.try_into().unwrap_or_default()
+    }
+}
+
+impl Registered {
+    pub(super) fn not_found(&self, id: i64) -> ToolError {
+        ToolError::not_found(self.spec.name, self.spell(id))
+    }
+
+    pub(super) fn spell(&self, id: i64) -> String {
+        format!("{}-{id}", self.prefix)
+    }
+
+    pub(super) fn all_fields(&self) -> impl Iterator<Item = &str> {
+        self.shape().readable.keys().map(String::as_str)
+    }
+
+    pub(super) fn summary_fields(&self) -> impl Iterator<Item = &str> {
+        self.all_fields().filter(|name| ["id", "created_at"].contains(name) || self.spec.summary.contains(name))
+    }
+
+    fn is_visible(&self, field: &str, call: &Call<'_>) -> bool {
+        call.tx.scope().customer.is_none() || COMMON_PUBLIC.contains(&field) || self.spec.public.contains(&field)
+    }
+
+    fn expression(&self, field: &str) -> String {
+        match self.spec.computed.iter().find(|(name, _)| *name == field) {
+            Some((_, sql)) => format!("({sql})"),
+            None => format!("r.\"{field}\""),
+        }
+    }
+
+    /// `SELECT {columns} FROM` the rows that the caller may reach, deleted or not, ready for more conditions.
+    fn select(&self, columns: &str, call: &Call<'_>) -> QueryBuilder<Postgres> {
+        let mut sql = QueryBuilder::new(format!("SELECT {columns} FROM {} r WHERE ({})", self.spec.table, self.spec.rows));
+        if let Some(owner) = self.spec.owner.filter(|_| call.caller.role != Role::Admin) {
+            sql.push(format_args!(" AND r.{owner} = ")).push_bind(call.caller.user);
+        }
+        sql
+    }
+
+    /// Selects each row's place in a listing, and those of `fields` that the caller may see as one jsonb.
+    fn select_fields<'a>(&self, fields: impl Iterator<Item = &'a str>, call: &Call<'_>) -> QueryBuilder<Postgres> {
+        let visible = fields.filter(|field| self.is_visible(field, call));
+        let columns: Vec<String> = visible.map(|field| format!("{} AS \"{field}\"", self.expression(field))).collect();
+        self.select(&format!("r.created_at, r.id, (SELECT to_jsonb(shown) FROM (SELECT {}) shown)", columns.join(", ")), call)
+    }
+
+    async fn load(&self, mut sql: QueryBuilder<Postgres>, call: &mut Call<'_>) -> Result<Vec<(Position, Record)>> {
+        let rows: Vec<(Timestamp, i64, Json<Record>)> = call.tx.rows(sql.build()).await?;
+        Ok(rows.into_iter().map(|(time, id, Json(row))| ((time, id), self.shape().record_of(row))).collect())
+    }
+
+    /// The records with these ids, in this order, deleted or not. `None` for one that the caller cannot reach.
+    pub(super) async fn records(&self, ids: &[i64], in_full: bool, call: &mut Call<'_>) -> Result<Vec<Option<Record>>> {
+        let mut sql = match in_full {
+            true => self.select_fields(self.all_fields(), call),
+            false => self.select_fields(self.summary_fields(), call),
+        };
+        sql.push(" AND r.id = ANY (").push_bind(ids).push(")");
+        let mut rows = self.load(sql, call).await?;
+        let take = |id: &i64| Some(rows.swap_remove(rows.iter().position(|((_, found), _)| found == id)?).1);
+        Ok(ids.iter().map(take).collect())
+    }
+
+    pub(super) async fn live_record(&self, id: i64, call: &mut Call<'_>) -> Result<Record> {
+        let mut sql = self.select_fields(self.all_fields(), call);
+        sql.push(" AND r.deleted_at IS NULL AND r.id = ").push_bind(id);
+        Ok(self.load(sql, call).await?.pop().ok_or_else(|| self.not_found(id))?.1)
+    }
+
+    pub(super) async fn live_among(&self, ids: &[i64], call: &mut Call<'_>) -> Result<Vec<i64>> {
+        let mut sql = self.select("r.id", call);
+        sql.push(" AND r.deleted_at IS NULL AND r.id = ANY (").push_bind(ids).push(")");
+        Ok(call.tx.values(sql.build()).await?)
+    }
+
+    /// Locks in id order, so that two batches cannot deadlock. Gives each id found, and whether it is deleted.
+    pub(super) async fn lock(&self, ids: &[i64], call: &mut Call<'_>) -> Result<Vec<(i64, bool)>> {
+        let mut sql = self.select("r.id, r.deleted_at IS NOT NULL", call);
+        sql.push(" AND r.id = ANY (").push_bind(ids).push(") ORDER BY r.id FOR NO KEY UPDATE OF r");
+        Ok(call.tx.rows(sql.build()).await?)
+    }
+
+    /// One record as a result. If it is too long, its short fields are on every page and the rest is spread out.
+    pub(super) fn shown(&self, mut record: Record, cursor: Option<Cursor>) -> Result<Value> {
+        const SHORT_BYTES: usize = 200;
+        const ROOM: usize = CONTENT_BYTES - 1_000;
+        // Tied to the update time, so that the parts of two versions are never joined.
+        let listing = json!([record["id"], record["updated_at"]]);
+        let start = cursor.map(|cursor| cursor.position(&listing)).transpose()?.unwrap_or(0);
+        if start == 0 && json_size(&record) <= ROOM {
+            return Ok(json!({ self.spec.name: record }));
+        }
+        let long;
+        (record, long) = record.into_iter().partition::<Record, _>(|(_, value)| json_size(value) <= SHORT_BYTES);
+        let (part, next) = part_of(long, start, ROOM.saturating_sub(json_size(&record)));
+        record.extend(part);
+        let next_cursor = next.map(|next| Cursor::new(&listing, &next)).transpose()?;
+        Ok(json!({ self.spec.name: record, "has_more": next.is_some(), "next_cursor": next_cursor }))
+    }
+
+    pub(super) fn shown_schema(&self) -> Value {
+        let name = self.spec.name;
+        let goes_on = format!("The record's long fields go on: pass next_cursor to {name}_get.");
+        json!({
+            "type": "object",
+            "properties": {
+                name: self.shape().output_schema(self.all_fields()),
+                "has_more": { "type": "boolean", "description": goes_on },
+                "next_cursor": { "type": ["string", "null"] },
+            },
+            "required": [name],
+        })
+    }
+
+    pub(super) async fn list(&self, arguments: Value, call: &mut Call<'_>) -> Result<Value> {
+        let pager = arguments::parse::<Paging>(arguments.clone())?.start::<Position>(&arguments)?;
+        let mut sql = self.select_fields(self.summary_fields(), call);
+        let deleted = arguments["deleted"] == true;
+        if deleted && call.caller.role == Role::Customer {
+            return Err(ToolError::invalid("deleted", "deleted records are internal. Leave it out."));
+        }
+        sql.push(if deleted { " AND r.deleted_at IS NOT NULL" } else { " AND r.deleted_at IS NULL" });
+        if let (Some(text), Some(words)) = (self.spec.search, arguments["query"].as_str()) {
+            sql.push(format_args!(" AND strpos(lower({text}), lower(trim(")).push_bind(words).push("))) > 0");
+        }
+        for (field, condition) in [("created_after", " AND r.created_at >= "), ("created_before", " AND r.created_at < ")] {
+            if let Some(time) = arguments[field].as_str() {
+                sql.push(condition).push_bind(time).push("::timestamptz");
+            }
+        }
+        self.push_filters(&mut sql, &arguments, call).await?;
+        let (before_time, before_id) = pager.before();
+        sql.push(" AND (r.created_at, r.id) < (").push_bind(before_time).push(", ").push_bind(before_id);
+        sql.push(format_args!(") ORDER BY r.created_at DESC, r.id DESC LIMIT {}", pager.rows_to_fetch()));
+
+        let rows = self.load(sql, call).await?;
+        let mut rows: Vec<Listed> = rows.into_iter().map(|(position, record)| Listed { position, record }).collect();
+        let mut page = serde_json::to_value(pager.finish(&mut rows, |row| row.position)?)?;
+        page[self.spec.plural] = serde_json::to_value(rows)?;
+        Ok(page)
+    }
+
+    async fn push_filters(&self, sql: &mut QueryBuilder<Postgres>, arguments: &Value, call: &mut Call<'_>) -> Result<()> {
+        let given = self.spec.filters.iter().filter_map(|field| Some((*field, arguments.get(field)?)));
+        let given: Vec<(&str, &Value)> = given.collect();
+        if let Some((field, _)) = given.iter().find(|(field, _)| !self.is_visible(field, call)) {
+            return Err(ToolError::invalid(*field, "this field is internal. Leave it out."));
+        }
+        let named: Vec<_> = given.iter().map(|(field, value)| (field.to_string(), *field, *value)).collect();
+        self.require_references(&named, call).await?;
+        for (field, value) in given {
+            let rules = &self.shape().readable[field];
+            sql.push(format_args!(" AND {} = ", self.expression(field)));
+            match stored_form(rules, value.clone()) {
+                Value::Bool(flag) => sql.push_bind(flag),
+                Value::Number(number) => sql.push_bind(number.as_i64()),
+                Value::String(day) if rules["format"] == "date" => sql.push_bind(day).push("::date"),
+                text => sql.push_bind(text.as_str()),
+            };
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+#[serde(transparent)]
+struct Listed {
+    #[serde(skip)]
+    position: Position,
+    record: Record,
+}

@@ -1,0 +1,11 @@
+//! The settings that operations read.
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// How long a write waits for a person's decision
+    #[arg(long, global = true, env = "TICKETS_APPROVAL_SECONDS", default_value_t = 86_400, value_name = "SECONDS")]
+    pub approval_seconds: u32,
+    /// How many writes one key may have waiting
+    #[arg(long, global = true, env = "TICKETS_MAX_PENDING", default_value_t = 500, value_name = "N")]
+    pub max_pending: u32,
+}

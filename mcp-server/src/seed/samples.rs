@@ -1,0 +1,14 @@
+//! One or two records of each entity, so that every operation's example has something to work on.
+
+use tickets_db::Tx;
+
+#[rustfmt::skip]
+const SCRIPTS: &[&str] = &[
+];
+
+pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {
+    for script in SCRIPTS {
+        sqlx::Executor::execute(tx.connection()?, *script).await?;
+    }
+    Ok(())
+}
