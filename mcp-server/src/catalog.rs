@@ -49,7 +49,9 @@ impl Entry {
         Self::new(
             O::SPEC,
             || Definition::new(O::SPEC.effect, schema::input::<O>(), schema::output::<O::Output>()),
-            |input, call| Box::pin(async move { Ok(serde_json::to_value(arguments::parse::<O>(input)?.run(call).await?)?) }),
+            |input, call| {
+                Box::pin(async move { Ok(serde_json::to_value(arguments::parse::<O>(input)?.run(call).await?)?) })
+            },
         )
     }
 
@@ -77,7 +79,8 @@ impl Definition {
         output["properties"]["notice"] = json!({ "type": "string" });
         if effect.is_write() {
             let about = "Any unique text. Sending the call again with it applies it only once.";
-            rules["properties"]["idempotency_key"] = json!({ "type": "string", "maxLength": 200, "description": about });
+            rules["properties"]["idempotency_key"] =
+                json!({ "type": "string", "maxLength": 200, "description": about });
             output["properties"]["approval"] = json!({ "type": "object" });
             output["properties"]["shown_once"] = schema::output::<Vec<ShownOnce>>();
         }

@@ -29,7 +29,9 @@ pub enum Verdict {
 }
 
 pub enum Decision {
-    Applied { shown_once: Vec<ShownOnce> },
+    Applied {
+        shown_once: Vec<ShownOnce>,
+    },
     Rejected,
     /// Nothing changed, for this reason. The agent may ask again.
     Failed(String),
@@ -52,7 +54,13 @@ struct Waiting {
 }
 
 /// The write, its audit entries and the decision commit together, under a row lock, so it runs exactly once.
-pub async fn decide(server: &Server, tenant: i64, id: ApprovalId, approver: &Approver, verdict: Verdict) -> Result<Decision> {
+pub async fn decide(
+    server: &Server,
+    tenant: i64,
+    id: ApprovalId,
+    approver: &Approver,
+    verdict: Verdict,
+) -> Result<Decision> {
     let mut tx = server.database.write(Scope::team(tenant)).await?;
     let waiting = match lock_waiting(&mut tx, id, approver).await {
         Ok(waiting) => waiting,
@@ -81,7 +89,8 @@ pub async fn decide(server: &Server, tenant: i64, id: ApprovalId, approver: &App
     if status != ApprovalStatus::Applied {
         audit::add_refusal(&mut tx, None, &format!("approval_{status}")).await?;
     }
-    let record = query("UPDATE approvals SET status = $2, failure = $3, decided_by = $4, decided_at = now() WHERE id = $1");
+    let record =
+        query("UPDATE approvals SET status = $2, failure = $3, decided_by = $4, decided_at = now() WHERE id = $1");
     tx.execute(record.bind(id).bind(status).bind(failure).bind(&approver.name)).await?;
     tx.execute(query("DELETE FROM approval_secrets WHERE approval_id = $1").bind(id)).await?;
     tx.commit().await?;
@@ -113,7 +122,8 @@ impl Waiting {
         };
         tx.execute(query("SAVEPOINT approved")).await?;
         let secrets = Secrets { sealed: self.sealed.unwrap_or_default().0, replaying: true, shown_once: Vec::new() };
-        let (output, mut tx, secrets) = server.invoke(caller, granted, self.request.arguments.clone(), tx, secrets).await;
+        let (output, mut tx, secrets) =
+            server.invoke(caller, granted, self.request.arguments.clone(), tx, secrets).await;
         let failure = match output {
             // Not the request's fault, so it goes on waiting.
             Err(error @ (ToolError::Internal(_) | ToolError::TimedOut | ToolError::Contended)) => {

@@ -52,7 +52,8 @@ impl Approval {
 
 /// A person may approve only what they could do themselves.
 fn may_decide(role: Role, operation: &str, arguments: &Value) -> bool {
-    let allowed = || catalog::all().iter().any(|entry| entry.spec.name == operation && entry.spec.roles.contains(&role));
+    let allowed =
+        || catalog::all().iter().any(|entry| entry.spec.name == operation && entry.spec.roles.contains(&role));
     role == Role::Admin || role == Role::Staff && allowed() && arguments["purge"] != true
 }
 

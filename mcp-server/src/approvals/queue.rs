@@ -35,7 +35,9 @@ pub async fn add(
     let count = query("SELECT count(*) FROM approvals WHERE caller = $1 AND status = 'pending' AND expires_at > now()");
     if tx.value::<i64>(count.bind(&identity)).await? >= options.max_pending.into() {
         let limit = options.max_pending;
-        return Err(ToolError::refused(format!("{limit} of your writes are pending already. Wait until a person decides some.")));
+        return Err(ToolError::refused(format!(
+            "{limit} of your writes are pending already. Wait until a person decides some."
+        )));
     }
 
     let mut mentions = mentioned_in(&preview.changes);
@@ -63,7 +65,8 @@ pub async fn add(
     .bind(i64::from(options.approval_seconds));
     let id: ApprovalId = tx.value(insert).await?;
 
-    let forget = "DELETE FROM approval_secrets WHERE (SELECT expires_at FROM approvals WHERE id = approval_id) <= now()";
+    let forget =
+        "DELETE FROM approval_secrets WHERE (SELECT expires_at FROM approvals WHERE id = approval_id) <= now()";
     tx.execute(query(forget)).await?;
     if !preview.sealed.is_empty() {
         let keep = query("INSERT INTO approval_secrets (approval_id, sealed) VALUES ($1, $2)");
@@ -104,6 +107,8 @@ pub async fn status_of(request: &Request, tx: &mut Tx) -> Result<Option<Value>> 
         (ApprovalStatus::Applied, None) => {
             Err(ToolError::refused(format!("Approval {id} was applied. A purge has since erased the stored result.")))
         }
-        _ => Err(ToolError::refused(format!("Approval {id} was rejected by a person, so nothing changed. Do not ask again."))),
+        _ => Err(ToolError::refused(format!(
+            "Approval {id} was rejected by a person, so nothing changed. Do not ask again."
+        ))),
     }
 }

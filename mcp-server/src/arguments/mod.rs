@@ -33,7 +33,9 @@ pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
 pub fn formatted_values<'r, 'v>(rules: &'r Value, arguments: &'v mut Value) -> Vec<(&'r str, &'v mut Value)> {
     match (rules["format"].as_str(), arguments) {
         (Some(format), value) => vec![(format, value)],
-        (None, Value::Array(items)) => items.iter_mut().flat_map(|item| formatted_values(&rules["items"], item)).collect(),
+        (None, Value::Array(items)) => {
+            items.iter_mut().flat_map(|item| formatted_values(&rules["items"], item)).collect()
+        }
         (None, Value::Object(fields)) if rules["properties"].is_object() => {
             fields.iter_mut().flat_map(|(name, value)| formatted_values(&rules["properties"][name], value)).collect()
         }

@@ -14,8 +14,10 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
         let tools = Tools::Agent(name.to_owned());
         let (writes, reads): (Vec<_>, Vec<_>) =
             gate.visible(Role::Admin, &tools).partition(|granted| granted.entry().spec.effect.is_write());
-        let (alone, with_a_person): (Vec<_>, Vec<_>) =
-            writes.iter().copied().partition(|write| write.auto_approves() && !matches!(guard(write), Guard::Always(_)));
+        let (alone, with_a_person): (Vec<_>, Vec<_>) = writes
+            .iter()
+            .copied()
+            .partition(|write| write.auto_approves() && !matches!(guard(write), Guard::Always(_)));
         let ways_out: BTreeSet<&str> = (writes.iter())
             .filter_map(|write| match guard(write) {
                 Guard::Never => None,

@@ -72,7 +72,8 @@ async fn list(settings: &Settings, only: Option<&str>) -> anyhow::Result<()> {
 }
 
 async fn revoke(settings: &Settings, id: &str) -> anyhow::Result<()> {
-    let id = KeyId::new(parse_id(kind::ApiKey::PREFIX, id).context("a key's id looks like KEY-12. `key list` shows them")?);
+    let id =
+        KeyId::new(parse_id(kind::ApiKey::PREFIX, id).context("a key's id looks like KEY-12. `key list` shows them")?);
     let database = database::open(settings).await?;
     for tenant in people::tenants(&database).await? {
         let mut tx = database.write(Scope::team(tenant.id)).await?;

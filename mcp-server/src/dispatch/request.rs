@@ -43,7 +43,9 @@ impl Request {
     /// Makes copies of one call wait for each other, until this transaction ends.
     pub async fn lock(&self, tx: &mut Tx) -> sqlx::Result<()> {
         let name = self.idempotency_key.as_ref().unwrap_or(&self.fingerprint);
-        tx.execute(query("SELECT pg_advisory_xact_lock(hashtextextended(encode($1, 'hex'), 0))").bind(name)).await.map(drop)
+        tx.execute(query("SELECT pg_advisory_xact_lock(hashtextextended(encode($1, 'hex'), 0))").bind(name))
+            .await
+            .map(drop)
     }
 
     /// Refuses an idempotency key that was first used with other arguments.
@@ -51,16 +53,22 @@ impl Request {
         if first_fingerprint == self.fingerprint {
             return Ok(());
         }
-        Err(ToolError::invalid("idempotency_key", "it was already used with other arguments. Use a new key for a new change."))
+        Err(ToolError::invalid(
+            "idempotency_key",
+            "it was already used with other arguments. Use a new key for a new change.",
+        ))
     }
 
     /// The result of this call's first run, if it has had one.
     pub async fn earlier_result(&self, tx: &mut Tx) -> Result<Option<Value>> {
         let Some(key) = &self.idempotency_key else { return Ok(None) };
         let find = query("SELECT fingerprint, result FROM idempotency_keys WHERE key = $1").bind(key);
-        let Some((fingerprint, result)): Option<(Vec<u8>, Option<Value>)> = tx.row(find).await? else { return Ok(None) };
+        let Some((fingerprint, result)): Option<(Vec<u8>, Option<Value>)> = tx.row(find).await? else {
+            return Ok(None);
+        };
         self.require_same(&fingerprint)?;
-        let erased = || ToolError::refused("This call was applied earlier. A purge has since erased the stored result.");
+        let erased =
+            || ToolError::refused("This call was applied earlier. A purge has since erased the stored result.");
         result.ok_or_else(erased).map(Some)
     }
 

@@ -7,10 +7,10 @@ use tickets_db::Tx;
 use super::{Request, Server};
 use crate::access::{Caller, Granted, Role, Tools};
 use crate::approvals::queue;
+use crate::audit;
 use crate::changes::{self, Change};
 use crate::error::{Result, ToolError};
 use crate::operation::Secrets;
-use crate::audit;
 
 pub async fn submit(server: &Server, caller: &Caller, granted: Granted<'_>, mut arguments: Value) -> Result<Value> {
     let request = Request::new(caller, granted, &mut arguments).await?;

@@ -42,7 +42,8 @@ impl Entity for Tag {
         for draft in drafts {
             let Some(Text(color)) = &mut draft.fields.color else { continue };
             color.make_ascii_lowercase();
-            if !color.strip_prefix('#').is_some_and(|hex| hex.len() == 6 && hex.bytes().all(|b| b.is_ascii_hexdigit())) {
+            if !color.strip_prefix('#').is_some_and(|hex| hex.len() == 6 && hex.bytes().all(|b| b.is_ascii_hexdigit()))
+            {
                 return Err(draft.invalid("color", "write # and six hex digits, such as #1f6feb."));
             }
         }

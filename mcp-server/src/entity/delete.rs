@@ -14,7 +14,9 @@ impl Registered {
         self.refuse_if_append_only()?;
         let purge = arguments["purge"] == true;
         if purge && call.caller.role != Role::Admin {
-            return Err(ToolError::refused("Only an admin can purge. Leave `purge` out for a delete that can be undone."));
+            return Err(ToolError::refused(
+                "Only an admin can purge. Leave `purge` out for a delete that can be undone.",
+            ));
         }
         let batch = arguments["ids"].as_array();
         let ids: Vec<i64> = match batch {
@@ -25,7 +27,10 @@ impl Registered {
         for (index, id) in ids.iter().enumerate() {
             let item = batch.map(|_| format!("ids[{index}]")).unwrap_or_default();
             if ids[..index].contains(id) {
-                return Err(ToolError::invalid(item, format!("{} is in the batch twice. Name it once.", self.spell(*id))));
+                return Err(ToolError::invalid(
+                    item,
+                    format!("{} is in the batch twice. Name it once.", self.spell(*id)),
+                ));
             }
             if !found.iter().any(|(found, deleted)| found == id && (purge || !deleted)) {
                 return Err(self.not_found(*id).at(&item, ""));

@@ -16,15 +16,22 @@ impl Registered {
         let mut rules = match verb {
             Verb::Create => schema::object(self.shape().writable.clone().into(), self.shape().required.clone().into()),
             Verb::Get => {
-                let cursor = described(&paging["properties"]["cursor"], "`next_cursor`, for the rest of a long record.");
+                let cursor =
+                    described(&paging["properties"]["cursor"], "`next_cursor`, for the rest of a long record.");
                 schema::object(json!({ &id: self.id_rules(), "cursor": cursor }), json!([id]))
             }
             Verb::List => schema::object(self.list_arguments(&paging).into(), json!([])),
             Verb::Update => schema::object(self.update_arguments().into(), json!([id])),
             Verb::Delete => schema::object(json!({ &id: self.id_rules(), "purge": purge }), json!([id])),
-            Verb::BatchCreate => schema::object(json!({ "items": batch_of(self.input_rules(Verb::Create)) }), json!(["items"])),
-            Verb::BatchUpdate => schema::object(json!({ "items": batch_of(self.input_rules(Verb::Update)) }), json!(["items"])),
-            Verb::BatchDelete => schema::object(json!({ "ids": batch_of(self.id_rules()), "purge": purge }), json!(["ids"])),
+            Verb::BatchCreate => {
+                schema::object(json!({ "items": batch_of(self.input_rules(Verb::Create)) }), json!(["items"]))
+            }
+            Verb::BatchUpdate => {
+                schema::object(json!({ "items": batch_of(self.input_rules(Verb::Update)) }), json!(["items"]))
+            }
+            Verb::BatchDelete => {
+                schema::object(json!({ "ids": batch_of(self.id_rules()), "purge": purge }), json!(["ids"]))
+            }
         };
         rules["description"] = self.description(verb).into();
         rules
@@ -40,15 +47,25 @@ impl Registered {
         match verb {
             Verb::Create => format!("Create one {one}. {about} Use {name}_batch_create for several."),
             Verb::Get => format!("Get all details of one {one}. Use it when you have its id; {name}_list finds ids."),
-            Verb::List => format!("List {many} as summaries, newest first. Use it to find ids; {name}_get has the details."),
+            Verb::List => {
+                format!("List {many} as summaries, newest first. Use it to find ids; {name}_get has the details.")
+            }
             Verb::Update => format!(
                 "Change fields of one {one}, or restore a deleted one. What you leave out stays as it is. \
                  Use {name}_batch_update for several."
             ),
-            Verb::Delete => format!("Delete one {one}. Use {name}_update with `restore` to undo it, unless it was purged."),
-            Verb::BatchCreate => format!("Create up to {MAX_BATCH} {many} at once, all or none. Use {name}_create for one."),
-            Verb::BatchUpdate => format!("Change up to {MAX_BATCH} {many} at once, all or none. Use {name}_update for one."),
-            Verb::BatchDelete => format!("Delete up to {MAX_BATCH} {many} at once, all or none. Use {name}_delete for one."),
+            Verb::Delete => {
+                format!("Delete one {one}. Use {name}_update with `restore` to undo it, unless it was purged.")
+            }
+            Verb::BatchCreate => {
+                format!("Create up to {MAX_BATCH} {many} at once, all or none. Use {name}_create for one.")
+            }
+            Verb::BatchUpdate => {
+                format!("Change up to {MAX_BATCH} {many} at once, all or none. Use {name}_update for one.")
+            }
+            Verb::BatchDelete => {
+                format!("Delete up to {MAX_BATCH} {many} at once, all or none. Use {name}_delete for one.")
+            }
         }
     }
 
@@ -64,10 +81,16 @@ impl Registered {
             arguments.insert("query".into(), query);
         }
         for field in self.spec.filters {
-            arguments.insert(field.to_string(), without_defaults(described(&readable[*field], "Only those with this value.")));
+            arguments.insert(
+                field.to_string(),
+                without_defaults(described(&readable[*field], "Only those with this value.")),
+            );
         }
         let time = &readable["created_at"];
-        arguments.insert("created_after".into(), described(time, "Created at or after this time. A date alone means midnight UTC."));
+        arguments.insert(
+            "created_after".into(),
+            described(time, "Created at or after this time. A date alone means midnight UTC."),
+        );
         arguments.insert("created_before".into(), described(time, "Created before this time."));
         arguments.insert("deleted".into(), flag("true: list the deleted ones instead."));
         arguments.extend(paging["properties"].as_object().cloned().unwrap_or_default());
@@ -84,10 +107,16 @@ impl Registered {
             .collect();
         if !clearable.is_empty() {
             let names = json!({ "type": "array", "items": { "type": "string", "enum": clearable }, "maxItems": clearable.len() });
-            arguments.insert("clear".into(), described(&names, "Fields to empty or reset. Sending null or \"\" changes nothing."));
+            arguments.insert(
+                "clear".into(),
+                described(&names, "Fields to empty or reset. Sending null or \"\" changes nothing."),
+            );
         }
         let version = json!({ "type": "integer", "minimum": 1, "maximum": i32::MAX });
-        arguments.insert("version".into(), described(&version, "The version you read. The update is refused if it has changed since."));
+        arguments.insert(
+            "version".into(),
+            described(&version, "The version you read. The update is refused if it has changed since."),
+        );
         arguments.insert("restore".into(), flag("Bring back a deleted record."));
         arguments
     }

@@ -13,8 +13,8 @@ mod store;
 mod write;
 
 pub use draft::Draft;
-pub use registered::Registered;
 pub use read::{Record, Shown, fetch, list, lock, present, require};
+pub use registered::Registered;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

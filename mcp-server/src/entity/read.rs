@@ -94,7 +94,8 @@ impl Registered {
 
     /// `SELECT {columns} FROM` the rows that the caller may reach, deleted or not, ready for more conditions.
     fn select(&self, columns: &str, call: &Call<'_>) -> QueryBuilder<Postgres> {
-        let mut sql = QueryBuilder::new(format!("SELECT {columns} FROM {} r WHERE ({})", self.spec.table, self.spec.rows));
+        let mut sql =
+            QueryBuilder::new(format!("SELECT {columns} FROM {} r WHERE ({})", self.spec.table, self.spec.rows));
         if let Some(owner) = self.spec.owner.filter(|_| call.caller.role != Role::Admin) {
             sql.push(format_args!(" AND r.{owner} = ")).push_bind(call.caller.user);
         }
@@ -105,7 +106,10 @@ impl Registered {
     fn select_fields<'a>(&self, fields: impl Iterator<Item = &'a str>, call: &Call<'_>) -> QueryBuilder<Postgres> {
         let visible = fields.filter(|field| self.is_visible(field, call));
         let columns: Vec<String> = visible.map(|field| format!("{} AS \"{field}\"", self.expression(field))).collect();
-        self.select(&format!("r.created_at, r.id, (SELECT to_jsonb(shown) FROM (SELECT {}) shown)", columns.join(", ")), call)
+        self.select(
+            &format!("r.created_at, r.id, (SELECT to_jsonb(shown) FROM (SELECT {}) shown)", columns.join(", ")),
+            call,
+        )
     }
 
     async fn load(&self, mut sql: QueryBuilder<Postgres>, call: &mut Call<'_>) -> Result<Vec<(Position, Record)>> {
@@ -187,7 +191,9 @@ impl Registered {
         if let (Some(text), Some(words)) = (self.spec.search, arguments["query"].as_str()) {
             sql.push(format_args!(" AND strpos(lower({text}), lower(trim(")).push_bind(words).push("))) > 0");
         }
-        for (field, condition) in [("created_after", " AND r.created_at >= "), ("created_before", " AND r.created_at < ")] {
+        for (field, condition) in
+            [("created_after", " AND r.created_at >= "), ("created_before", " AND r.created_at < ")]
+        {
             if let Some(time) = arguments[field].as_str() {
                 sql.push(condition).push_bind(time).push("::timestamptz");
             }
@@ -204,7 +210,12 @@ impl Registered {
         Ok(page)
     }
 
-    async fn push_filters(&self, sql: &mut QueryBuilder<Postgres>, arguments: &Value, call: &mut Call<'_>) -> Result<()> {
+    async fn push_filters(
+        &self,
+        sql: &mut QueryBuilder<Postgres>,
+        arguments: &Value,
+        call: &mut Call<'_>,
+    ) -> Result<()> {
         let given = self.spec.filters.iter().filter_map(|field| Some((*field, arguments.get(field)?)));
         let given: Vec<(&str, &Value)> = given.collect();
         if let Some((field, _)) = given.iter().find(|(field, _)| !self.is_visible(field, call)) {

@@ -53,7 +53,8 @@ impl Shape {
                 match (format.strip_prefix("id:"), &*value) {
                     (Some(prefix), Value::Number(number)) => *value = format!("{prefix}-{number}").into(),
                     (None, Value::String(text)) if format == "date-time" => {
-                        *value = text.parse::<Timestamp>().map_or_else(|_| text.clone(), |time| time.to_string()).into();
+                        *value =
+                            text.parse::<Timestamp>().map_or_else(|_| text.clone(), |time| time.to_string()).into();
                     }
                     _ => {}
                 }

@@ -64,7 +64,9 @@ impl Registered {
         let (field, kind) = constraint.strip_prefix(self.spec.table)?.strip_prefix('_')?.rsplit_once('_')?;
         let name = self.spec.name.replace('_', " ");
         let problem = match kind {
-            "key" => format!("another {name}, perhaps a deleted one, has this value. Choose another, or restore or purge that one."),
+            "key" => format!(
+                "another {name}, perhaps a deleted one, has this value. Choose another, or restore or purge that one."
+            ),
             "check" => "this value is not allowed here. See the argument's description.".to_owned(),
             "fkey" => "it names a record that was not found. Check the id.".to_owned(),
             _ => return None,

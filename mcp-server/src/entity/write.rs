@@ -78,8 +78,9 @@ impl Registered {
 
     pub(super) async fn create(&self, items: Vec<Item>, call: &mut Call<'_>) -> Result<Vec<i64>> {
         self.check_given(&items, &[], call).await?;
-        let from_sequence =
-            || format!("SELECT nextval(pg_get_serial_sequence('{}', 'id')) FROM generate_series(1, $1)", self.spec.table);
+        let from_sequence = || {
+            format!("SELECT nextval(pg_get_serial_sequence('{}', 'id')) FROM generate_series(1, $1)", self.spec.table)
+        };
         let new_ids = query(AssertSqlSafe(self.spec.new_ids.map_or_else(from_sequence, str::to_owned)));
         let ids: Vec<i64> = call.tx.values(new_ids.bind(items.len() as i64)).await?;
         let whole = |(Item { path, fields }, id): (Item, &i64)| {
@@ -97,7 +98,9 @@ impl Registered {
         for item in &mut items {
             let id = self.id_in(&item.fields.shift_remove(&id_argument).unwrap_or_default());
             if ids.contains(&id) {
-                return Err(item.invalid(&id_argument, format!("{} is in the batch twice. Merge its items.", self.spell(id))));
+                return Err(
+                    item.invalid(&id_argument, format!("{} is in the batch twice. Merge its items.", self.spell(id)))
+                );
             }
             ids.push(id);
         }
@@ -121,21 +124,27 @@ impl Registered {
     fn merge(&self, id: i64, mut item: Item, before: Record) -> Result<Merged> {
         let stored = |field: &str| before.get(field).unwrap_or(&Value::Null);
         if let Some(version) = item.fields.shift_remove("version").filter(|version| version != stored("version")) {
-            let problem = format!("{} is at version {}, not {version}. Read it again first.", self.spell(id), stored("version"));
+            let problem =
+                format!("{} is at version {}, not {version}. Read it again first.", self.spell(id), stored("version"));
             return Err(item.invalid("version", problem));
         }
         let mut columns = Map::new();
         if item.fields.shift_remove("restore") == Some(Value::Bool(true)) {
             columns.insert("deleted_at".into(), Value::Null);
         } else if !stored("deleted_at").is_null() {
-            return Err(item.invalid("restore", format!("{} is deleted. Set it to true to bring it back.", self.spell(id))));
+            return Err(
+                item.invalid("restore", format!("{} is deleted. Set it to true to bring it back.", self.spell(id)))
+            );
         }
-        let cleared: Vec<String> = item.fields.shift_remove("clear").map(arguments::parse).transpose()?.unwrap_or_default();
+        let cleared: Vec<String> =
+            item.fields.shift_remove("clear").map(arguments::parse).transpose()?.unwrap_or_default();
         if let Some(field) = cleared.iter().find(|field| item.fields.contains_key(*field)) {
             return Err(item.invalid(field, "it is both set and in `clear`. Choose one."));
         }
         let mut fields = before.clone();
-        fields.retain(|name, value| self.shape().writable.contains_key(name) && !value.is_null() && !cleared.contains(name));
+        fields.retain(|name, value| {
+            self.shape().writable.contains_key(name) && !value.is_null() && !cleared.contains(name)
+        });
         let given = item.fields.keys().cloned().chain(cleared).collect();
         for (name, value) in item.fields {
             merge_into(fields.entry(name).or_insert(Value::Null), value);
@@ -168,7 +177,10 @@ impl Registered {
             let Some(rules) = self.shape().writable.get(*field).or(self.shape().readable.get(*field)) else { continue };
             for (format, id) in formatted_values(rules, &mut (*value).clone()) {
                 let Some(prefix) = format.strip_prefix("id:") else { continue };
-                by_prefix.entry(prefix).or_default().extend(id.as_str().and_then(|id| Some((&**path, parse_id(prefix, id)?))));
+                by_prefix
+                    .entry(prefix)
+                    .or_default()
+                    .extend(id.as_str().and_then(|id| Some((&**path, parse_id(prefix, id)?))));
             }
         }
         for (prefix, references) in by_prefix {
@@ -224,7 +236,13 @@ pub(super) async fn write<E: Entity>(records: Vec<Merged>, call: &mut Call<'_>) 
     E::before_write(&mut drafts, call).await?;
     let mut rows = Vec::with_capacity(drafts.len());
     for draft in &drafts {
-        rows.push(entity.row(serde_json::to_value(&draft.fields)?, draft.id.0, &draft.path, draft.before.as_ref(), &draft.columns));
+        rows.push(entity.row(
+            serde_json::to_value(&draft.fields)?,
+            draft.id.0,
+            &draft.path,
+            draft.before.as_ref(),
+            &draft.columns,
+        ));
     }
     // Stored under the caller's own policies, so that PostgreSQL checks what the hook made of it.
     call.tx.switch_scope(own_scope).await?;

@@ -1,13 +1,13 @@
 //! The values that arguments and results are made of. Each gives its own schema.
 
+mod bounded;
 mod choice;
 mod id;
-mod bounded;
 mod time;
 
+pub use bounded::{Email, FreeForm, List, Secret, Text, Whole, parse_email};
 pub(crate) use choice::choice;
 pub use id::{EventId, Id, Kind, TicketId, UserId, kind, parse_id};
-pub use bounded::{Email, FreeForm, List, Secret, Text, Whole, parse_email};
 pub use time::{Date, Timestamp};
 
 choice! {

@@ -10,6 +10,6 @@ mod embedded;
 mod import;
 mod import_again;
 mod read_tools;
-mod seed;
 mod second_wall;
+mod seed;
 mod transports;
