@@ -19,6 +19,7 @@ pub mod import;
 pub mod operation;
 pub mod options;
 pub mod paging;
+pub mod review;
 pub mod schema;
 pub mod seed;
 pub mod surface;

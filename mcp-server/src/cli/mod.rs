@@ -1,5 +1,6 @@
 //! The command line.
 
+mod approvals;
 mod check;
 mod connect;
 mod database;
@@ -42,6 +43,9 @@ enum Command {
     Tools(Grant),
     /// Call one tool and print its result
     Call(tools::CallTool),
+    /// List, approve and reject the writes that wait for a person
+    #[command(subcommand)]
+    Approvals(approvals::ApprovalsCommand),
     /// Validate every agent config and print what each agent can do
     Check,
     /// Print the config that connects a client
@@ -96,6 +100,7 @@ impl Command {
             Self::Stdio(grant) => serve::stdio(&grant, settings).await,
             Self::Tools(grant) => tools::list(&grant, settings).await,
             Self::Call(command) => command.run(settings).await,
+            Self::Approvals(command) => command.run(settings).await,
             Self::Check => check::run(settings),
             Self::Connect(command) => command.run(settings).await,
             Self::Key(command) => command.run(settings).await,

@@ -1,0 +1,87 @@
+//! Puts waiting writes into words for the person who decides them, in a terminal or on a page.
+
+pub mod groups;
+mod names;
+
+pub use names::Names;
+use serde_json::Value;
+
+use crate::approvals::Approval;
+use crate::changes::{Action, Change};
+
+/// One field of a change. A side is `None` when the record did not exist then.
+pub struct Field<'a> {
+    pub name: &'a str,
+    pub before: Option<&'a Value>,
+    pub after: Option<&'a Value>,
+}
+
+pub fn fields(change: &Change) -> impl Iterator<Item = Field<'_>> {
+    let removed = change.before.keys().filter(|name| !change.after.contains_key(*name));
+    let names = change.after.keys().chain(removed);
+    // The title says these already: what a link belongs to, and that a record is deleted.
+    let in_title = |field: &Field| {
+        let value = field.after.or(field.before).and_then(Value::as_str);
+        let is_owner = field.name.ends_with("_id") && value.is_some() && value == change.record_id.as_deref();
+        field.name == "deleted_at" || (change.part.is_some() && is_owner)
+    };
+    names
+        .map(|name| Field { name, before: change.before.get(name), after: change.after.get(name) })
+        .filter(move |field| !in_title(field))
+}
+
+/// Such as "Update ticket TKT-1004". A new record has no id until it is approved.
+pub fn title(change: &Change) -> String {
+    let (entity, id) = (change.entity.replace('_', " "), change.record_id.as_deref().unwrap_or_default());
+    let part = change.part.as_deref().unwrap_or_default().replace('_', " ");
+    match change.action {
+        Action::Create | Action::Note => format!("Create {entity}"),
+        Action::Update if change.part.is_some() => format!("Update {part} of {id}"),
+        Action::Update => format!("Update {entity} {id}"),
+        Action::Delete => format!("Delete {entity} {id}"),
+        Action::Restore => format!("Restore {entity} {id}"),
+        Action::Purge => format!("Purge {entity} {id} for good"),
+        Action::Link => format!("Add to {part} of {id}"),
+        Action::Unlink => format!("Remove from {part} of {id}"),
+        other @ (Action::Refusal | Action::Import) => format!("Record: {other}"),
+    }
+}
+
+/// The subject of the ticket that a change is to, if it exists already.
+pub fn subject<'a>(approval: &'a Approval, change: &Change) -> Option<&'a str> {
+    approval.subjects.get(change.ticket_id.as_deref()?)?.as_str()
+}
+
+/// The customer who could read what a change writes.
+pub fn reader(change: &Change, names: &Names) -> Option<String> {
+    let customer = change.audience.get("customer_id").filter(|_| change.way_out().is_some())?;
+    Some(format!("{} ({})", customer.as_str()?, names.of("customer_id", customer)?))
+}
+
+/// Who asked: the agent config, and the user that it acts as.
+pub fn requester(approval: &Approval) -> String {
+    format!("{}, as {}", approval.agent.as_deref().unwrap_or("all-tools"), approval.requested_by)
+}
+
+/// Spells out, as `\u202e`, the characters that could hide or reorder what a reviewer reads.
+/// That is JSON's own escape, so JSON stays valid and keeps its meaning. Line breaks are kept.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character != '\n' && is_unseen(character) {
+            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Controls, line separators and Unicode's default-ignorable characters, which include the bidi ones.
+fn is_unseen(character: char) -> bool {
+    character.is_control()
+        || matches!(u32::from(character),
+            0xAD | 0x34F | 0x61C | 0x115F..=0x1160 | 0x17B4..=0x17B5 | 0x180B..=0x180F | 0x200B..=0x200F
+            | 0x2028..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F | 0xFEFF | 0xFFA0 | 0xFFF0..=0xFFFB
+            | 0x1BCA0..=0x1BCA3 | 0x1D173..=0x1D17A | 0xE0000..=0xE0FFF)
+}
