@@ -168,6 +168,8 @@ DECLARE
     olds jsonb[];
     news jsonb[];
     tenant bigint;
+    records text[];
+    emails text[];
 BEGIN
     IF TG_OP <> 'INSERT' THEN
         olds := ARRAY(SELECT to_jsonb(r) FROM previous r);
@@ -180,9 +182,11 @@ BEGIN
     END IF;
 
     IF TG_OP = 'DELETE' AND NOT is_link THEN
-        FOR tenant IN SELECT DISTINCT r ->> 'tenant_id' FROM unnest(olds) r LOOP
-            CALL erase_traces(tenant, ARRAY(SELECT prefix || (r ->> 'id') FROM unnest(olds) r),
-                              ARRAY(SELECT r ->> 'email' FROM unnest(olds) r WHERE TG_TABLE_NAME = 'users'));
+        FOR tenant, records, emails IN
+            SELECT r ->> 'tenant_id', array_agg(prefix || (r ->> 'id')), array_agg(r ->> 'email') FILTER (WHERE TG_TABLE_NAME = 'users')
+            FROM unnest(olds) r GROUP BY 1
+        LOOP
+            CALL erase_traces(tenant, records, emails);
         END LOOP;
     END IF;
 
