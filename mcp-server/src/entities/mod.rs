@@ -1,6 +1,10 @@
 //! One file per entity. To add one, write its file and its migration, and name it here.
 
+pub mod attachment;
+pub mod comment;
 pub mod tag;
+pub mod ticket;
+pub mod time_entry;
 
 use std::sync::LazyLock;
 
@@ -8,6 +12,10 @@ use crate::entity::Registered;
 
 #[rustfmt::skip]
 static ENTITIES: LazyLock<Vec<Registered>> = LazyLock::new(|| vec![
+    Registered::of::<ticket::Ticket>(),
+    Registered::of::<comment::Comment>(),
+    Registered::of::<attachment::Attachment>(),
+    Registered::of::<time_entry::TimeEntry>(),
     Registered::of::<tag::Tag>(),
 ]);
 

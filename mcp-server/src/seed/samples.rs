@@ -4,6 +4,7 @@ use tickets_db::Tx;
 
 #[rustfmt::skip]
 const SCRIPTS: &[&str] = &[
+    include_str!("samples/30_ticket_work.sql"),
 ];
 
 pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {

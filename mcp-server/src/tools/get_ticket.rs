@@ -3,6 +3,8 @@ use serde_json::{Map, Value};
 use super::prelude::*;
 use super::search_ticket_events::Event;
 use super::search_tickets::TicketSummary;
+use crate::entities::ticket;
+use crate::entity::Entity;
 use crate::paging::{Cursor, Position};
 use crate::window::{CONTENT_BYTES, fitting_prefix, json_size, part_of};
 
@@ -49,9 +51,6 @@ struct Details {
     tags: Option<Vec<String>>,
 }
 
-/// The details that a customer may see. Any other is internal.
-const PUBLIC_DETAILS: &[&str] = &["description", "tags", "resolved_at"];
-
 const EVENTS_PER_PAGE: usize = 100;
 
 /// Where a page starts. Details come first, then events; a long text is split across pages.
@@ -69,15 +68,60 @@ type EventRow = (EventId, Timestamp, EventType, Option<String>, bool, String);
 struct Row {
     #[sqlx(flatten)]
     summary: TicketSummary,
-    description: String,
+    #[sqlx(flatten)]
+    stored: Stored,
+    events: Vec<EventRow>,
+}
+
+/// The details, in the order in which pages show them. What is not set is left out.
+#[derive(FromRow, Serialize)]
+struct Stored {
     tags: Vec<String>,
     team: Option<String>,
     organization: Option<String>,
     resolved_at: Option<Timestamp>,
     due_at: Option<Timestamp>,
     source: Option<String>,
+    r#type: Option<String>,
+    channel: Option<String>,
+    severity: Option<String>,
+    category: Option<String>,
+    language: Option<String>,
+    order_reference: Option<String>,
+    original_estimate_minutes: Option<i32>,
+    remaining_estimate_minutes: Option<i32>,
+    time_spent_minutes: Option<i64>,
+    story_points: Option<i32>,
+    start_date: Option<Date>,
+    resolution: Option<String>,
+    satisfaction_rating: Option<i32>,
+    parent_id: Option<TicketId>,
+    project_id: Option<Id<kind::Project>>,
+    sprint_id: Option<Id<kind::Sprint>>,
+    workflow_status: Option<String>,
+    reopen_count: Option<i32>,
+    sla_policy_id: Option<Id<kind::SlaPolicy>>,
+    first_response_due_at: Option<Timestamp>,
+    resolution_due_at: Option<Timestamp>,
+    first_responded_at: Option<Timestamp>,
+    sla_breached: Option<bool>,
+    description: String,
+    environment: Option<Value>,
+    steps_to_reproduce: Option<String>,
+    resolution_note: Option<String>,
+    links: Option<Value>,
+    attachments: Option<Value>,
     custom_fields: Option<Value>,
-    events: Vec<EventRow>,
+}
+
+impl Stored {
+    fn visible_to(self, role: Role) -> Result<Map<String, Value>> {
+        let Value::Object(mut details) = serde_json::to_value(self)? else { return Ok(Map::new()) };
+        // Row security has already emptied a customer's `tags`.
+        let is_public = |name: &str| name == "tags" || ticket::Ticket::SPEC.public.contains(&name);
+        details.retain(|name, value| !value.is_null() && (role != Role::Customer || is_public(name)));
+        Ok(details)
+    }
 }
 
 impl Operation for GetTicket {
@@ -100,18 +144,7 @@ impl Operation for GetTicket {
         let row = fetch(id, &start, call).await?.ok_or_else(|| ToolError::not_found("ticket", id))?;
 
         let mut room = CONTENT_BYTES - json_size(&row.summary);
-        let mut details = Map::from_iter([
-            ("tags".into(), row.tags.into()),
-            ("team".into(), row.team.into()),
-            ("organization".into(), row.organization.into()),
-            ("resolved_at".into(), serde_json::to_value(row.resolved_at)?),
-            ("due_at".into(), serde_json::to_value(row.due_at)?),
-            ("source".into(), row.source.into()),
-            ("description".into(), row.description.into()),
-            ("custom_fields".into(), row.custom_fields.into()),
-        ]);
-        let is_customer = call.caller.role == Role::Customer;
-        details.retain(|name, value| !value.is_null() && (!is_customer || PUBLIC_DETAILS.contains(&name.as_str())));
+        let details = row.stored.visible_to(call.caller.role)?;
         let (details, more_details) = start.details.map(|from| part_of(details, from, room)).unwrap_or_default();
         room = room.saturating_sub(json_size(&details));
 
@@ -130,12 +163,22 @@ impl Operation for GetTicket {
 }
 
 /// One statement for the ticket and its events. It takes a little more of each than a page can hold.
+/// Most tickets have no links or files, and looking for one costs less than calling for the list.
 async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Option<Row>> {
     let (position, shown) = start.event.unzip();
     let (from_time, from_id) = position.unzip();
     let sql = query(
         "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
                 t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{}') AS custom_fields,
+                t.type, t.channel, t.severity, t.category, t.language, t.order_reference, t.environment,
+                t.steps_to_reproduce, t.original_estimate_minutes, t.remaining_estimate_minutes, t.story_points,
+                t.start_date, t.resolution, t.resolution_note, t.satisfaction_rating, t.parent_id, t.project_id,
+                t.sprint_id, t.workflow_status, nullif(t.reopen_count, 0) AS reopen_count, t.sla_policy_id,
+                t.first_response_due_at, t.resolution_due_at, t.first_responded_at,
+                nullif(sla_breached(t), false) AS sla_breached,
+                (SELECT links_of_ticket(t.id) FROM ticket_links WHERE ticket_id = t.id LIMIT 1) AS links,
+                (SELECT attachments_of_ticket(t.id) FROM attachments WHERE ticket_id = t.id LIMIT 1) AS attachments,
+                (SELECT sum(minutes) FROM time_entries WHERE ticket_id = t.id AND deleted_at IS NULL) AS time_spent_minutes,
                 (SELECT name FROM users WHERE id = t.customer_id) AS customer_name,
                 (SELECT name FROM users WHERE id = t.assignee_id) AS assigned_to,
                 (SELECT name FROM teams WHERE id = t.team_id) AS team,

@@ -8,7 +8,7 @@ pub mod ticket_filters;
 
 pub use count_tickets::CountTickets;
 pub use get_ticket::GetTicket;
-pub use search_ticket_events::SearchTicketEvents;
+pub use search_ticket_events::{Event, SearchTicketEvents};
 pub use search_tickets::SearchTickets;
 
 /// What a tool's file needs.

@@ -12,4 +12,5 @@ mod import_again;
 mod read_tools;
 mod second_wall;
 mod seed;
+mod tickets;
 mod transports;

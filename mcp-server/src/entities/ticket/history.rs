@@ -1,0 +1,62 @@
+use super::Ticket;
+use crate::entities::prelude::*;
+use crate::tools::Event;
+
+/// List one ticket's comments and changes, newest first. Use it to see what happened lately, or who
+/// changed what. Not for reading a ticket from the start (use get_ticket) or for events across
+/// tickets (use search_ticket_events).
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct TicketGetHistory {
+    /// Such as TKT-1004.
+    ticket_id: TicketId,
+    /// Only this kind of event.
+    event_type: Option<EventType>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct History {
+    #[serde(flatten)]
+    page: Page,
+    history: Vec<Event>,
+}
+
+/// At six bytes of JSON a character, the worst case, one event still fits in a result.
+const CHARACTERS_PER_EVENT: i32 = 4_000;
+
+impl Operation for TicketGetHistory {
+    type Output = History;
+
+    const SPEC: Spec = Spec {
+        name: "ticket_get_history",
+        category: "ticket",
+        effect: Effect::Read,
+        roles: Role::ANYONE,
+        example: r#"{"ticket_id": "TKT-1004"}"#,
+    };
+
+    async fn run(self, call: &mut Call<'_>) -> Result<History> {
+        entity::require::<Ticket>(self.ticket_id, call).await?;
+        let pager = self.paging.start(&self)?;
+        let (before_time, before_id) = pager.before();
+        let sql = query(
+            "SELECT e.id, e.ticket_id, e.created_at AS occurred_at, e.event_type, e.public,
+                    (SELECT name FROM users WHERE id = e.author_id) AS author,
+                    left(e.body, $6) AS summary, length(e.body) > $6 AS truncated
+             FROM ticket_events e
+             WHERE e.ticket_id = $1 AND e.deleted_at IS NULL AND e.event_type = coalesce($2, e.event_type)
+               AND (e.created_at, e.id) < ($3, $4)
+             ORDER BY e.created_at DESC, e.id DESC LIMIT $5",
+        )
+        .bind(self.ticket_id)
+        .bind(self.event_type)
+        .bind(before_time)
+        .bind(before_id)
+        .bind(pager.rows_to_fetch())
+        .bind(CHARACTERS_PER_EVENT);
+        let mut history: Vec<Event> = call.tx.rows(sql).await?;
+        let page = pager.finish(&mut history, |event| (event.occurred_at, event.id.0))?;
+        Ok(History { page, history })
+    }
+}

@@ -1,0 +1,133 @@
+mod assign;
+mod fields;
+mod history;
+mod labels;
+mod link;
+mod parent;
+pub(super) mod people;
+
+pub use fields::Ticket;
+
+use super::prelude::*;
+use crate::changes::{Action, Change};
+
+/// For an entity whose records belong to a ticket: they are hidden while it is deleted.
+pub(super) const ON_LIVE_TICKET: &str =
+    "EXISTS (SELECT FROM tickets t WHERE t.id = r.ticket_id AND t.deleted_at IS NULL)";
+
+impl Entity for Ticket {
+    type Kind = kind::Ticket;
+    type Managed = fields::Managed;
+
+    const SPEC: EntitySpec = EntitySpec {
+        readers: Role::ANYONE,
+        writers: Role::STAFF,
+        creators: Some(&[Role::Customer, Role::Staff, Role::Admin]),
+        guard: Guard::When("shows a ticket's text to a customer", reaches_customer),
+        public: &[
+            "subject",
+            "description",
+            "status",
+            "priority",
+            "resolved_at",
+            "customer_id",
+            "customer_name",
+            "external_id",
+        ],
+        customer_writes: &["subject", "description", "priority"],
+        summary: &["subject", "status", "priority", "customer_name", "assigned_to", "external_id"],
+        filters: &[
+            "status",
+            "priority",
+            "type",
+            "channel",
+            "severity",
+            "customer_id",
+            "organization_id",
+            "assignee_id",
+            "parent_id",
+            "project_id",
+            "sprint_id",
+            "sla_breached",
+        ],
+        search: Some("r.subject"),
+        computed: &[
+            ("customer_name", "SELECT name FROM users WHERE id = r.customer_id"),
+            ("assigned_to", "SELECT name FROM users WHERE id = r.assignee_id"),
+            ("team", "SELECT name FROM teams WHERE id = r.team_id"),
+            (
+                "tags",
+                "ARRAY(SELECT g.name FROM ticket_tags JOIN tags g ON g.id = tag_id
+                       WHERE ticket_id = r.id AND g.deleted_at IS NULL ORDER BY g.name)",
+            ),
+            ("child_ids", "ARRAY(SELECT id FROM tickets WHERE parent_id = r.id AND deleted_at IS NULL ORDER BY id)"),
+            ("sla_breached", "sla_breached(r)"),
+            ("links", "coalesce(links_of_ticket(r.id), '[]')"),
+            ("attachments", "coalesce(attachments_of_ticket(r.id), '[]')"),
+            (
+                "comment_count",
+                "SELECT count(*) FROM ticket_events
+                 WHERE ticket_id = r.id AND deleted_at IS NULL AND event_type NOT IN ('status_change', 'field_change')",
+            ),
+            (
+                "time_spent_minutes",
+                "SELECT coalesce(sum(minutes), 0) FROM time_entries WHERE ticket_id = r.id AND deleted_at IS NULL",
+            ),
+        ],
+        write_only: &["add_tags", "remove_tags"],
+        bookkeeping: &[
+            "reopen_count",
+            "sla_policy_id",
+            "first_response_due_at",
+            "resolution_due_at",
+            "first_responded_at",
+        ],
+        new_ids: Some("SELECT generate_series(first, first + $1 - 1) FROM reserve_ticket_ids($1) first"),
+        example: r#"{"subject": "The parcel arrived damaged", "priority": "high"}"#,
+        example_update: r#"{"priority": "urgent"}"#,
+        example_id: 1001,
+        ..EntitySpec::named("ticket", "tickets")
+    };
+
+    async fn before_write(drafts: &mut [Draft<Self>], call: &mut Call<'_>) -> Result<()> {
+        people::set_customers(drafts, call).await?;
+        people::require_team_members(drafts, "assignee_id", |ticket| ticket.assignee_id, call).await?;
+        labels::set_teams(drafts, call).await
+    }
+
+    async fn after_write(drafts: &[Draft<Self>], call: &mut Call<'_>) -> Result<()> {
+        parent::refuse_cycles(drafts, call).await?;
+        labels::store_tags(drafts, call).await
+    }
+
+    fn operations() -> Vec<Entry> {
+        vec![
+            Entry::of::<assign::TicketAssign>(),
+            Entry::of::<link::TicketLink>(),
+            Entry::of::<history::TicketGetHistory>(),
+        ]
+    }
+}
+
+/// Whether a change puts text in front of a customer who could not read it before.
+fn reaches_customer(change: &Change) -> bool {
+    if let Some(table) = change.part.as_deref() {
+        return !matches!(table, "ticket_tags" | "ticket_links" | "ticket_watchers");
+    }
+    let shows_text = matches!(change.action, Action::Create | Action::Restore)
+        || change.sets("subject")
+        || change.sets("description");
+    change.sets("customer_id") || shows_text && change.audience.contains_key("customer_id")
+}
+
+/// Whether a change leaves a comment or an attachment where a customer can read it.
+pub(super) fn leaves_public(change: &Change) -> bool {
+    !matches!(change.action, Action::Delete | Action::Purge) && change.audience.get("public") == Some(&true.into())
+}
+
+/// Marks tickets as active. Setting `updated_at` outright makes no new version.
+pub(super) async fn touch(tickets: Vec<TicketId>, call: &mut Call<'_>) -> Result<()> {
+    let sql = query("UPDATE tickets SET updated_at = now() WHERE id = ANY ($1) AND updated_at < now()");
+    call.tx.execute(sql.bind(tickets)).await?;
+    Ok(())
+}
