@@ -152,6 +152,7 @@ async fn long_text_is_paged_within_the_byte_limit_and_none_is_lost() {
     let long = "
         UPDATE tickets SET description = repeat(E'é\"\\001 word ', 15000), custom_fields =
             (SELECT jsonb_object_agg('field ' || n, repeat('v', 90)) FROM generate_series(1, 900) n) WHERE id = 1001;
+        DELETE FROM ticket_events WHERE event_type = 'field_change';
         INSERT INTO ticket_events (ticket_id, event_type, body) VALUES (1001, 'support_note', repeat('😀\\ ', 30000));
         INSERT INTO ticket_events (ticket_id, event_type, body)
             SELECT 1001, 'support_note', repeat('n', n * 7) FROM generate_series(1, 250) n;
