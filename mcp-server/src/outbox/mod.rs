@@ -1,0 +1,49 @@
+//! Sends what PostgreSQL's triggers queued for webhooks and integrations, at least once.
+//!
+//! A sender claims deliveries, commits, sends, and then records what happened. No transaction is
+//! open during a request, and a claim is a lease, so several servers can share the work and any
+//! of them can die.
+
+mod event;
+mod message;
+mod queue;
+mod send;
+mod settings;
+pub mod signature;
+pub mod target;
+
+use std::time::{Duration, Instant};
+
+pub use event::Subscriptions;
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+pub use queue::DeliveryStatus;
+pub use send::Outcome;
+pub use settings::Settings;
+use tickets_db::Database;
+
+use self::queue::Destination;
+use crate::dispatch::Server;
+
+const DESTINATIONS_AT_ONCE: usize = 8;
+/// How long one destination may go on claiming before other work has its turn.
+const TURN: Duration = Duration::from_secs(2);
+
+/// Gives each destination with due deliveries one turn.
+pub async fn deliver_due(server: &Server) -> sqlx::Result<()> {
+    let (database, settings) = (&server.database, &server.options.outbox);
+    let due = queue::due_destinations(database).await?;
+    let turns = stream::iter(due).map(|destination| take_turn(database, settings, destination));
+    let results: Vec<sqlx::Result<()>> = turns.buffer_unordered(DESTINATIONS_AT_ONCE).collect().await;
+    results.into_iter().collect()
+}
+
+async fn take_turn(database: &Database, settings: &Settings, destination: Destination) -> sqlx::Result<()> {
+    let started = Instant::now();
+    while started.elapsed() < TURN {
+        let Some((endpoint, deliveries)) = destination.claim(database, settings).await? else { break };
+        let attempts = join_all(deliveries.iter().map(|delivery| send::attempt(settings, &endpoint, delivery))).await;
+        destination.record(database, settings, &deliveries, &attempts).await?;
+    }
+    destination.forget_old(database).await
+}
