@@ -9,7 +9,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Does what is due now. A failure is logged, and the work stays due.
 pub async fn run_due(server: &Server) {
-    let _ = server;
+    crate::outbox::deliver_due(server).await;
 }
 
 /// Keeps doing so for as long as the process lives.

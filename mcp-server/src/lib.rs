@@ -18,6 +18,7 @@ pub mod error;
 pub mod import;
 pub mod operation;
 pub mod options;
+pub mod outbox;
 pub mod paging;
 pub mod review;
 pub mod schema;

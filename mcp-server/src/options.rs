@@ -8,4 +8,6 @@ pub struct Options {
     /// How many writes one key may have waiting
     #[arg(long, global = true, env = "TICKETS_MAX_PENDING", default_value_t = 500, value_name = "N")]
     pub max_pending: u32,
+    #[command(flatten)]
+    pub outbox: crate::outbox::Settings,
 }

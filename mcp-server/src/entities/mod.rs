@@ -5,6 +5,10 @@ pub mod comment;
 pub mod tag;
 pub mod ticket;
 pub mod time_entry;
+pub mod integration;
+pub mod notification;
+pub mod tag;
+pub mod webhook;
 
 use std::sync::LazyLock;
 
@@ -17,6 +21,9 @@ static ENTITIES: LazyLock<Vec<Registered>> = LazyLock::new(|| vec![
     Registered::of::<attachment::Attachment>(),
     Registered::of::<time_entry::TimeEntry>(),
     Registered::of::<tag::Tag>(),
+    Registered::of::<webhook::Webhook>(),
+    Registered::of::<integration::Integration>(),
+    Registered::of::<notification::Notification>(),
 ]);
 
 pub fn all() -> &'static [Registered] {

@@ -30,8 +30,13 @@ const DESTINATIONS_AT_ONCE: usize = 8;
 const TURN: Duration = Duration::from_secs(2);
 
 /// Gives each destination with due deliveries one turn.
-pub async fn deliver_due(server: &Server) -> sqlx::Result<()> {
-    let (database, settings) = (&server.database, &server.options.outbox);
+pub async fn deliver_due(server: &Server) {
+    if let Err(error) = take_turns(&server.database, &server.options.outbox).await {
+        tracing::error!(%error, "could not work through the outbox");
+    }
+}
+
+async fn take_turns(database: &Database, settings: &Settings) -> sqlx::Result<()> {
     let due = queue::due_destinations(database).await?;
     let turns = stream::iter(due).map(|destination| take_turn(database, settings, destination));
     let results: Vec<sqlx::Result<()>> = turns.buffer_unordered(DESTINATIONS_AT_ONCE).collect().await;

@@ -54,7 +54,8 @@ impl Destination {
     ) -> sqlx::Result<Option<(Endpoint, Vec<Delivery>)>> {
         let ours = |sql: &'static str| query(sql).bind(self.webhook_id).bind(self.integration_id);
         let mut tx = database.write(Scope::team(self.tenant_id)).await?;
-        let find = ours("SELECT url, signing_key FROM active_destinations WHERE webhook_id = $1 OR integration_id = $2");
+        let find =
+            ours("SELECT url, signing_key FROM active_destinations WHERE webhook_id = $1 OR integration_id = $2");
         let Some(endpoint) = tx.row::<Endpoint>(find).await? else {
             let cancel = ours(
                 "UPDATE deliveries SET status = 'cancelled' WHERE id IN (
@@ -78,7 +79,8 @@ impl Destination {
              )
              SELECT * FROM claimed ORDER BY id",
         );
-        let claimed: Vec<Delivery> = tx.rows(claim.bind(DELIVERIES_AT_ONCE).bind(settings.lease().as_secs_f64())).await?;
+        let claimed: Vec<Delivery> =
+            tx.rows(claim.bind(DELIVERIES_AT_ONCE).bind(settings.lease().as_secs_f64())).await?;
         tx.commit().await?;
         Ok((!claimed.is_empty()).then_some((endpoint, claimed)))
     }

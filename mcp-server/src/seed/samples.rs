@@ -5,6 +5,7 @@ use tickets_db::Tx;
 #[rustfmt::skip]
 const SCRIPTS: &[&str] = &[
     include_str!("samples/30_ticket_work.sql"),
+    include_str!("samples/09_outbound.sql"),
 ];
 
 pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {

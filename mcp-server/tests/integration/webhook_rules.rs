@@ -40,7 +40,8 @@ fn the_setting_opens_just_the_networks_it_lists() {
 #[test]
 fn a_url_is_judged_by_the_address_it_means() {
     let check = |url: &str| Networks::default().check_url(url);
-    for host in ["127.0.0.1", "127.1", "2130706433", "0x7f.1", "0177.0.0.1", "１２７.0.0.1", "[::1]", "[::ffff:7f00:1]"] {
+    for host in ["127.0.0.1", "127.1", "2130706433", "0x7f.1", "0177.0.0.1", "１２７.0.0.1", "[::1]", "[::ffff:7f00:1]"]
+    {
         assert_mentions(&check(&format!("http://{host}/hook")).unwrap_err(), &["TICKETS_WEBHOOK_ALLOW"]);
     }
     for url in ["", "a.invalid/hook", "ftp://a.invalid", "file:///hook", "https://"] {

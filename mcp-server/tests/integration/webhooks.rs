@@ -48,7 +48,8 @@ fn assert_signed(request: &Received, secret: &str) {
 }
 
 async fn assert_never_stored(helpdesk: &Helpdesk, text: &str) {
-    for table in ["audit_logs", "approvals", "approval_secrets", "idempotency_keys", "deliveries", "delivery_attempts"] {
+    for table in ["audit_logs", "approvals", "approval_secrets", "idempotency_keys", "deliveries", "delivery_attempts"]
+    {
         let holding = format!("SELECT count(*) FROM {table} r WHERE strpos(r::text, '{text}') > 0");
         assert_eq!(helpdesk.stored::<i64>(&holding).await, 0, "{text} is in {table}");
     }
@@ -77,7 +78,10 @@ async fn subscribed_changes_arrive_signed_and_without_text() {
     received.iter().for_each(|request| assert_signed(request, SECRET));
     let comment = json!({ "id": log[0]["record_id"], "ticket_id": "TKT-1001", "public": false });
     assert_eq!(received[0].json()["data"], comment);
-    assert_eq!(received[1].json()["data"], json!({ "id": "TKT-1001", "ticket_id": "TKT-1001", "changed": ["subject"] }));
+    assert_eq!(
+        received[1].json()["data"],
+        json!({ "id": "TKT-1001", "ticket_id": "TKT-1001", "changed": ["subject"] })
+    );
 
     let hex: String = SECRET.bytes().map(|byte| format!("{byte:02x}")).collect();
     let shown = admin.call("webhook_get", json!({ "webhook_id": id })).await;
@@ -176,7 +180,8 @@ async fn a_private_address_is_refused_even_behind_a_name_until_it_is_allowed() {
 
     // As if it was saved while the setting allowed it.
     let saved = create(&admin, json!({ "url": "https://a.invalid", "active": false })).await;
-    let allow = format!("UPDATE webhooks SET url = '{}', active = true WHERE url LIKE '%/a.invalid/'", receiver.url("/"));
+    let allow =
+        format!("UPDATE webhooks SET url = '{}', active = true WHERE url LIKE '%/a.invalid/'", receiver.url("/"));
     helpdesk.arrange(&allow).await;
     admin.call("webhook_test", json!({ "webhook_id": saved })).await;
     assert_eq!(column(&settled(&admin, &saved).await[0]["attempts"], "outcome"), ["address_refused"]);

@@ -1,6 +1,7 @@
 mod client;
 mod helpdesk;
 mod postgres;
+pub mod receiver;
 
 pub use client::*;
 pub use helpdesk::*;
