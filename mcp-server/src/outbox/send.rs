@@ -83,6 +83,7 @@ fn client(settings: &Settings) -> reqwest::Result<&'static Client> {
         return Ok(client);
     }
     let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is what the database driver links")]
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default TLS versions")

@@ -47,6 +47,7 @@ fn urls(database: &str) -> (String, String) {
 /// The binary, run in `folder` with none of the developer's own settings.
 pub fn bare_command(folder: &Path) -> Command {
     // A test's own HTTP clients cannot be built without a TLS provider, even for plain HTTP.
+    #[allow(deprecated, reason = "the server links no other provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut command = Command::new(BINARY);
     for (name, _) in std::env::vars() {
