@@ -285,3 +285,27 @@ async fn destinations_and_tests_wait_for_a_person_whatever_the_config_says() {
         assert_never_stored(&helpdesk, secret).await;
     }
 }
+
+#[tokio::test]
+async fn an_auto_approved_comment_is_announced_without_its_text_and_a_waiting_one_not_at_all() {
+    let (helpdesk, receiver) = (allowing_loopback(), Receiver::answering(&[]).await);
+    helpdesk.write("agent-config/notes.yml", "include: [comment_create]\nauto_approve: [comment_create]\n");
+    let (server, admin) = start(&helpdesk);
+    let agent = server.client(&helpdesk.key("--agent notes"));
+    let id = create(&admin, json!({ "url": receiver.url("/"), "events": ["comment.created", "ticket.deleted"] })).await;
+
+    let public = json!({ "ticket_id": "TKT-1001", "body": "Waits", "public": true });
+    assert_mentions(&agent.error("comment_create", public).await, &["APR-"]);
+    let made = agent.call("comment_create", json!({ "ticket_id": "TKT-1001", "body": "stolen-words" })).await;
+    admin.call("ticket_delete", json!({ "ticket_id": "TKT-1001", "purge": true })).await;
+
+    let log = settled(&admin, &id).await;
+    assert_eq!(column(&log, "record_id"), ["TKT-1001", made["comment"]["id"].as_str().unwrap()]);
+    let bodies: String = receiver.wait_for(2).await.into_iter().map(|request| request.body).collect();
+    assert!(bodies.contains(r#""purged":true"#) && !bodies.contains("stolen-words"), "{bodies}");
+    assert_never_stored(&helpdesk, "stolen-words").await;
+
+    admin.call("webhook_delete", json!({ "webhook_id": id, "purge": true })).await;
+    assert_eq!(helpdesk.stored::<i64>("SELECT count(*) FROM deliveries").await, 0);
+    assert_never_stored(&helpdesk, &receiver.url("/")).await;
+}

@@ -1,4 +1,5 @@
 use crate::entities::prelude::*;
+use crate::entities::ticket::Ticket;
 
 const MOST_WATCHERS: usize = 100;
 
@@ -35,10 +36,7 @@ impl Operation for AddWatcher {
     async fn run(self, call: &mut Call<'_>) -> Result<Watchers> {
         let (ticket_id, user_id) = (self.ticket_id, self.user_id.unwrap_or(call.caller.user));
         // The lock keeps two calls from passing the limit together.
-        let lock = query("SELECT FROM tickets WHERE id = $1 AND deleted_at IS NULL FOR NO KEY UPDATE");
-        if call.tx.execute(lock.bind(ticket_id)).await? == 0 {
-            return Err(ToolError::not_found("ticket", ticket_id));
-        }
+        entity::lock::<Ticket>(ticket_id, call).await?;
         // Someone who has been deleted, or made a customer, can still be taken off.
         let sql = query("SELECT role FROM users WHERE id = $1 AND (deleted_at IS NULL OR $2)");
         let role: Option<Role> = call.tx.values(sql.bind(user_id).bind(self.remove)).await?.pop();

@@ -116,6 +116,7 @@ pub struct Managed {
     pub external_id: Option<String>,
     pub customer_name: Option<String>,
     pub assigned_to: Option<String>,
+    pub watchers: Vec<UserId>,
     pub child_ids: Vec<TicketId>,
     pub links: Vec<Link>,
     pub attachments: Vec<AttachedFile>,

@@ -60,6 +60,7 @@ impl Entity for Ticket {
                 "ARRAY(SELECT g.name FROM ticket_tags JOIN tags g ON g.id = tag_id
                        WHERE ticket_id = r.id AND g.deleted_at IS NULL ORDER BY g.name)",
             ),
+            ("watchers", "ARRAY(SELECT user_id FROM ticket_watchers WHERE ticket_id = r.id ORDER BY user_id)"),
             ("child_ids", "ARRAY(SELECT id FROM tickets WHERE parent_id = r.id AND deleted_at IS NULL ORDER BY id)"),
             ("sla_breached", "sla_breached(r)"),
             ("links", "coalesce(links_of_ticket(r.id), '[]')"),
