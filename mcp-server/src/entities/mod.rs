@@ -2,12 +2,11 @@
 
 pub mod attachment;
 pub mod comment;
-pub mod tag;
-pub mod ticket;
-pub mod time_entry;
 pub mod integration;
 pub mod notification;
 pub mod tag;
+pub mod ticket;
+pub mod time_entry;
 pub mod webhook;
 
 use std::sync::LazyLock;
