@@ -10,6 +10,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// Does what is due now. A failure is logged, and the work stays due.
 pub async fn run_due(server: &Server) {
     crate::outbox::deliver_due(server).await;
+    crate::accounts::mail::send_due(server).await;
 }
 
 /// Keeps doing so for as long as the process lives.

@@ -4,6 +4,7 @@
 //! Start reading at `tools/search_ticket_events.rs`.
 
 pub mod access;
+pub mod accounts;
 pub mod approvals;
 pub mod arguments;
 pub mod audit;

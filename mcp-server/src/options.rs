@@ -10,4 +10,6 @@ pub struct Options {
     pub max_pending: u32,
     #[command(flatten)]
     pub outbox: crate::outbox::Settings,
+    #[command(flatten)]
+    pub mail: crate::accounts::mail::MailOptions,
 }

@@ -16,6 +16,9 @@ use crate::types::{Id, UserId, kind};
 /// How long a key is trusted without asking the database, and so how long a revoked one lives on.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
+/// What every key's secret starts with, so that a scanner can spot a leaked one.
+pub const PREFIX: &str = "tmk";
+
 pub type KeyId = Id<kind::ApiKey>;
 
 type Recent = HashMap<[u8; 32], (Instant, Arc<Caller>)>;
@@ -31,7 +34,7 @@ pub fn hash(secret: &str) -> [u8; 32] {
 
 /// Stores a new key that acts as `caller`, and returns its id and secret.
 pub async fn create(tx: &mut Tx, caller: &Caller) -> sqlx::Result<(KeyId, String)> {
-    let secret = new_secret("tmk");
+    let secret = new_secret(PREFIX);
     let insert = query(
         "INSERT INTO api_keys (secret_hash, user_id, role, agent, all_tools, no_approval)
          VALUES ($1, $2, $3, $4, $4 IS NULL, $5) RETURNING id",

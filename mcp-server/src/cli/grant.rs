@@ -65,7 +65,7 @@ impl Grant {
             None => {
                 let service = format!("{holder}:{role}:{}", tools.agent().unwrap_or("*"));
                 let user = people::service_user(&mut tx, &service, &format!("{} agent", tools.label()), role).await?;
-                user.context("this grant's service user was deleted or lost its role. Restore it, or give --user")?
+                user.context("this grant's service user was deleted, deactivated or given another role. Restore it, or give --user")?
             }
         };
         tx.commit().await?;

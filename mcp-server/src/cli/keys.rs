@@ -58,7 +58,8 @@ async fn list(settings: &Settings, only: Option<&str>) -> anyhow::Result<()> {
         let keys = query(
             "SELECT k.id, coalesce(k.agent, CASE WHEN k.no_approval THEN '--all-tools --no-approval' ELSE '--all-tools' END),
                     k.role, coalesce(u.email, '-'), date_trunc('second', k.created_at),
-                    CASE WHEN k.deleted_at IS NULL THEN 'active' ELSE 'revoked' END
+                    CASE WHEN k.deleted_at IS NOT NULL THEN 'revoked' WHEN k.expires_at <= now() THEN 'expired'
+                         WHEN u.active AND u.deleted_at IS NULL THEN 'active' ELSE 'user inactive' END
              FROM api_keys k JOIN users u ON u.id = k.user_id ORDER BY k.id",
         );
         let rows: Vec<(KeyId, String, Role, String, Timestamp, String)> =

@@ -56,7 +56,7 @@ enum Command {
     /// Create a tenant: one helpdesk, walled off from the others
     #[command(subcommand)]
     Tenant(database::TenantCommand),
-    /// Create a person
+    /// Create a person, or set their password
     #[command(subcommand)]
     User(users::UserCommand),
     /// Load tickets from a helpdesk's export

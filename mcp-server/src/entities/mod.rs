@@ -8,6 +8,10 @@ pub mod tag;
 pub mod ticket;
 pub mod time_entry;
 pub mod webhook;
+pub mod api_key;
+mod contact;
+pub mod organization;
+pub mod user;
 
 use std::sync::LazyLock;
 
@@ -19,6 +23,9 @@ static ENTITIES: LazyLock<Vec<Registered>> = LazyLock::new(|| vec![
     Registered::of::<comment::Comment>(),
     Registered::of::<attachment::Attachment>(),
     Registered::of::<time_entry::TimeEntry>(),
+    Registered::of::<user::User>(),
+    Registered::of::<organization::Organization>(),
+    Registered::of::<api_key::ApiKey>(),
     Registered::of::<tag::Tag>(),
     Registered::of::<webhook::Webhook>(),
     Registered::of::<integration::Integration>(),

@@ -6,6 +6,7 @@ use tickets_db::Tx;
 const SCRIPTS: &[&str] = &[
     include_str!("samples/30_ticket_work.sql"),
     include_str!("samples/09_outbound.sql"),
+    include_str!("samples/10_accounts.sql"),
 ];
 
 pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {

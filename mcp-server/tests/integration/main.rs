@@ -2,6 +2,7 @@
 
 mod support;
 
+mod accounts;
 mod allow_list;
 mod arguments;
 mod connect;

@@ -1,0 +1,15 @@
+UPDATE organizations
+SET industry = 'Hospitality', tier = 'premium', employee_count = 340, timezone = 'Europe/Lisbon',
+    domains = '["harborlane.example"]',
+    primary_contact_id = (SELECT id FROM users WHERE name = 'Maya Okafor'),
+    account_manager_id = (SELECT id FROM users WHERE name = 'Priya Nair'),
+    settings = '{"language": "en", "contact_channel": "email", "business_hours": "Every day 7-22"}',
+    compliance = '{"frameworks": ["GDPR"], "data_region": "EU"}',
+    billing = '{"plan": "Trade", "cycle": "yearly", "currency": "EUR"}',
+    limits = '{"max_members": 25}'
+WHERE name = 'Harbor Lane Hotels';
+
+-- It has expired, and its secret was never known to anyone.
+INSERT INTO api_keys (name, secret_hash, user_id, role, agent, expires_at)
+SELECT 'Trial of the support agent', sha256(uuid_send(gen_random_uuid())), id, 'viewer', 'support', now()
+FROM users WHERE name = 'Priya Nair';
