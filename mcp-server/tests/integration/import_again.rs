@@ -55,7 +55,9 @@ async fn work_done_here_is_never_undone() {
         &found["ticket"],
         json!({ "subject": "Ours", "priority": "high", "status": "resolved", "tags": ["fixed"] }),
     );
-    assert_eq!(column(&found["history"], "summary"), ["Redacted", "Splendid"]);
+    let work = ["Subject changed", "Priority changed from urgent to high"];
+    assert_eq!(column(&found["history"], "summary")[..4], [["Redacted", "Splendid"], work].concat());
+    assert_eq!(found["history_count"], 5, "the last event is the removed tag");
 }
 
 #[test]
