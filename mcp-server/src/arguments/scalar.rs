@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::error::quoted;
-use crate::types::{Timestamp, parse_id};
+use crate::types::{Timestamp, loose_spelling, parse_id};
 
 pub fn clean(rules: &Value, value: Value) -> Result<Value, String> {
     match rules["type"].as_str() {
@@ -39,9 +39,8 @@ fn string(rules: &Value, value: Value) -> Result<String, String> {
         return Err(format!("it is longer than {most} characters. Shorten it."));
     }
     if let Some(values) = rules["enum"].as_array() {
-        let spelling = |text: &str| text.trim().to_lowercase().replace([' ', '-'], "_");
-        let wanted = spelling(&text);
-        let found = values.iter().filter_map(Value::as_str).find(|value| spelling(value) == wanted);
+        let wanted = loose_spelling(&text);
+        let found = values.iter().filter_map(Value::as_str).find(|value| loose_spelling(value) == wanted);
         let unknown = || format!("{} is not valid. {}", quoted(&text), choices(rules).unwrap_or_default());
         return found.map(str::to_owned).ok_or_else(unknown);
     }

@@ -12,6 +12,12 @@ pub mod api_key;
 mod contact;
 pub mod organization;
 pub mod user;
+pub mod webhook;
+pub mod custom_field;
+pub mod project;
+pub mod sla_policy;
+pub mod sprint;
+pub mod workflow;
 
 use std::sync::LazyLock;
 
@@ -26,6 +32,11 @@ static ENTITIES: LazyLock<Vec<Registered>> = LazyLock::new(|| vec![
     Registered::of::<user::User>(),
     Registered::of::<organization::Organization>(),
     Registered::of::<api_key::ApiKey>(),
+    Registered::of::<project::Project>(),
+    Registered::of::<sprint::Sprint>(),
+    Registered::of::<workflow::Workflow>(),
+    Registered::of::<sla_policy::SlaPolicy>(),
+    Registered::of::<custom_field::CustomField>(),
     Registered::of::<tag::Tag>(),
     Registered::of::<webhook::Webhook>(),
     Registered::of::<integration::Integration>(),

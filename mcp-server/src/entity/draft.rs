@@ -41,6 +41,11 @@ impl<E: Entity> Draft<E> {
         ToolError::invalid(self.path_of(field), problem)
     }
 
+    /// Makes an error about one of the record's fields name the batch item too.
+    pub fn locate(&self, error: ToolError) -> ToolError {
+        error.at(&self.path, "")
+    }
+
     /// The field's full name in the call, which also serves as a label for [`crate::operation::Call::sealed`].
     pub fn path_of(&self, field: &str) -> String {
         format!("{}{field}", self.path)

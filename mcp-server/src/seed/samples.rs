@@ -7,6 +7,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("samples/30_ticket_work.sql"),
     include_str!("samples/09_outbound.sql"),
     include_str!("samples/10_accounts.sql"),
+    include_str!("samples/20_planning.sql"),
 ];
 
 pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {

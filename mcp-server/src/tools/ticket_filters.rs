@@ -28,6 +28,12 @@ pub struct TicketFilters {
     pub organization: Option<Text<200>>,
     /// One tag's name.
     pub tag: Option<Text<100>>,
+    /// Only this project's tickets.
+    pub project_id: Option<Id<kind::Project>>,
+    /// Only this sprint's tickets.
+    pub sprint_id: Option<Id<kind::Sprint>>,
+    /// true: only tickets that missed an SLA due time. false: only the others.
+    pub sla_breached: Option<bool>,
     /// Created at or after this time. In every time filter, a date alone means midnight UTC.
     pub created_after: Option<Timestamp>,
     /// Created before this time.
@@ -50,6 +56,8 @@ const FIND_ORGANIZATION: &str = "SELECT id FROM organizations
        OR id = substring(upper(trim($1)) FROM '^ORG-([0-9]{1,18})$')::bigint";
 const FIND_TEAM: &str = "SELECT id FROM teams WHERE name_key IN (lower($1), lower(trim($1)))";
 const FIND_TAG: &str = "SELECT id FROM tags WHERE name_key IN (lower($1), lower(trim($1))) AND deleted_at IS NULL";
+const FIND_PROJECT: &str = "SELECT EXISTS (SELECT FROM projects WHERE id = $1 AND deleted_at IS NULL)";
+const FIND_SPRINT: &str = "SELECT EXISTS (SELECT FROM sprints WHERE id = $1 AND deleted_at IS NULL)";
 
 impl TicketFilters {
     /// Appends conditions on `tickets t`, beginning with WHERE. Only the filters that were given are
@@ -58,6 +66,7 @@ impl TicketFilters {
         sql.push(" WHERE t.deleted_at IS NULL");
         let customer = tx.scope().customer;
         if let Some(customer) = customer {
+            self.refuse_internal()?;
             // Row security already ensures this. Saying it lets the planner use the customer's index.
             sql.push(" AND t.customer_id = ").push_bind(customer);
         }
@@ -76,10 +85,18 @@ impl TicketFilters {
             sql.push(if unresolved { " AND t.status NOT" } else { " AND t.status" }).push(" IN ('resolved', 'closed')");
         }
         if let Some(unassigned) = self.unassigned {
-            if customer.is_some() {
-                return Err(ToolError::invalid("unassigned", "assignments are internal. Leave it out."));
-            }
             sql.push(if unassigned { " AND t.assignee_id IS NULL" } else { " AND t.assignee_id IS NOT NULL" });
+        }
+        if let Some(breached) = self.sla_breached {
+            sql.push(if breached { " AND sla_breached(t)" } else { " AND NOT sla_breached(t)" });
+        }
+        if let Some(project) = self.project_id {
+            require(FIND_PROJECT, "project", project, tx).await?;
+            sql.push(" AND t.project_id = ").push_bind(project);
+        }
+        if let Some(sprint) = self.sprint_id {
+            require(FIND_SPRINT, "sprint", sprint, tx).await?;
+            sql.push(" AND t.sprint_id = ").push_bind(sprint);
         }
         for (condition, time) in [
             (" AND t.created_at >= ", self.created_after),
@@ -94,6 +111,20 @@ impl TicketFilters {
             }
         }
         self.push_named(sql, tx).await
+    }
+
+    /// A customer could learn a field that they cannot see by filtering on it.
+    fn refuse_internal(&self) -> Result<()> {
+        let internal = [
+            ("unassigned", self.unassigned.is_some()),
+            ("project_id", self.project_id.is_some()),
+            ("sprint_id", self.sprint_id.is_some()),
+            ("sla_breached", self.sla_breached.is_some()),
+        ];
+        match internal.into_iter().find(|(_, given)| *given) {
+            Some((field, _)) => Err(ToolError::invalid(field, "this filter is internal. Leave it out.")),
+            None => Ok(()),
+        }
     }
 
     /// The filters that name a record. A name that matches nothing is an error, never an empty list.
@@ -122,4 +153,8 @@ impl TicketFilters {
         }
         Ok(())
     }
+}
+
+async fn require<K: Kind>(exists: &'static str, kind: &str, id: Id<K>, tx: &mut Tx) -> Result<()> {
+    if tx.value(query(exists).bind(id)).await? { Ok(()) } else { Err(ToolError::not_found(kind, id)) }
 }

@@ -35,3 +35,8 @@ macro_rules! choice {
     };
 }
 pub(crate) use choice;
+
+/// What the ways to type a choice have in common: `In Progress` and `in-progress` give `in_progress`.
+pub fn loose_spelling(text: &str) -> String {
+    text.trim().to_lowercase().replace([' ', '-'], "_")
+}

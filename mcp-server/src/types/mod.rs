@@ -7,6 +7,7 @@ mod time;
 
 pub use bounded::{Email, FreeForm, List, Secret, Text, Whole, parse_email};
 pub(crate) use choice::choice;
+pub use choice::loose_spelling;
 pub use id::{EventId, Id, Kind, TicketId, UserId, kind, parse_id};
 pub use time::{Date, Timestamp};
 

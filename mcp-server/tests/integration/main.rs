@@ -11,6 +11,7 @@ mod embedded;
 mod import;
 mod import_again;
 mod notifications;
+mod planning;
 mod read_tools;
 mod second_wall;
 mod seed;

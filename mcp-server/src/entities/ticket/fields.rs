@@ -65,8 +65,6 @@ pub struct Ticket {
     pub parent_id: Option<TicketId>,
     /// The project that it belongs to.
     pub project_id: Option<Id<kind::Project>>,
-    /// The sprint that it is planned for.
-    pub sprint_id: Option<Id<kind::Sprint>>,
     /// Values by custom field key. An update merges them; null removes one.
     #[serde(default)]
     pub custom_fields: FreeForm,
@@ -105,6 +103,8 @@ pub struct Managed {
     pub workflow_status: Option<String>,
     pub resolved_at: Option<Timestamp>,
     pub reopen_count: i64,
+    /// Set by sprint_add_issue, which keeps a ticket to its own project's open sprints.
+    pub sprint_id: Option<Id<kind::Sprint>>,
     pub sla_policy_id: Option<Id<kind::SlaPolicy>>,
     pub first_response_due_at: Option<Timestamp>,
     pub resolution_due_at: Option<Timestamp>,

@@ -93,6 +93,7 @@ impl Entity for Ticket {
     async fn before_write(drafts: &mut [Draft<Self>], call: &mut Call<'_>) -> Result<()> {
         people::set_customers(drafts, call).await?;
         people::require_team_members(drafts, "assignee_id", |ticket| ticket.assignee_id, call).await?;
+        super::custom_field::check_tickets(drafts, call).await?;
         labels::set_teams(drafts, call).await
     }
 
