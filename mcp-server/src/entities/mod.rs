@@ -12,7 +12,6 @@ pub mod api_key;
 mod contact;
 pub mod organization;
 pub mod user;
-pub mod webhook;
 pub mod custom_field;
 pub mod project;
 pub mod sla_policy;
