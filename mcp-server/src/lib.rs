@@ -28,4 +28,5 @@ pub mod surface;
 pub mod tools;
 pub mod transport;
 pub mod types;
+pub mod web;
 pub mod window;

@@ -25,6 +25,8 @@ impl Names {
                  UNION ALL SELECT 'ORG', id, name FROM organizations
                  UNION ALL SELECT 'TAG', id, name FROM tags
                  UNION ALL SELECT 'TEAM', id, name FROM teams
+                 UNION ALL SELECT 'PRJ', id, name FROM projects
+                 UNION ALL SELECT 'SPR', id, name FROM sprints
              ) named USING (prefix, id)",
         );
         let names = database.read(Scope::team(tenant)).rows(names.bind(prefixes).bind(numbers)).await?;

@@ -53,6 +53,7 @@ fn router(server: Arc<Server>, hosts: AllowedHosts) -> Router {
     Router::new()
         .route_service("/mcp", mcp)
         .route_layer(from_fn_with_state(Arc::new(Authenticator::new(server.database.clone())), require_key))
+        .merge(crate::web::router(server.clone()))
         .route_layer(from_fn_with_state(Arc::new(hosts), origin::check))
         .route("/health", get("ok\n"))
         .route("/ready", get(ready))

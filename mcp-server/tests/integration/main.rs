@@ -12,6 +12,7 @@ mod import;
 mod import_again;
 mod notifications;
 mod planning;
+mod inbox;
 mod read_tools;
 mod second_wall;
 mod seed;

@@ -1,0 +1,78 @@
+//! Who is signed in. A trigger ends a user's sessions when their password, role or standing changes.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::HeaderMap;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use sqlx::query;
+use tickets_db::{Database, Scope, Tx};
+
+use super::layout::Problem;
+use super::{Site, cookies};
+use crate::access::Role;
+use crate::access::keys::{hash, new_secret};
+use crate::approvals::Approver;
+use crate::types::UserId;
+
+pub const COOKIE: &str = "tickets_session";
+const LIFETIME_HOURS: i32 = 12;
+
+/// A handler that takes this is reached only by a signed-in person who may approve.
+pub struct Session {
+    pub tenant: i64,
+    pub approver: Approver,
+    /// The cookie's value: the tenant, a dot and a secret.
+    token: String,
+}
+
+impl Session {
+    /// Stores a new session, and returns the value for its cookie.
+    pub async fn start(tx: &mut Tx, user: UserId) -> sqlx::Result<String> {
+        let token = format!("{}.{}", tx.scope().tenant, new_secret("tms"));
+        tx.execute(query("DELETE FROM web_sessions WHERE expires_at < now()")).await?;
+        let insert = query(
+            "INSERT INTO web_sessions (token_hash, user_id, expires_at) VALUES ($1, $2, now() + make_interval(hours => $3))",
+        );
+        tx.execute(insert.bind(hash(&token)).bind(user).bind(LIFETIME_HOURS)).await?;
+        Ok(token)
+    }
+
+    async fn find(database: &Database, request: &HeaderMap) -> sqlx::Result<Option<Self>> {
+        let token = cookies::get(request, COOKIE).unwrap_or_default();
+        let Some(tenant) = token.split_once('.').and_then(|(tenant, _)| tenant.parse().ok()) else { return Ok(None) };
+        let find = query(
+            "SELECT u.email, u.role FROM web_sessions s JOIN users u ON u.id = s.user_id
+             WHERE s.token_hash = $1 AND s.expires_at > now() AND u.deleted_at IS NULL AND u.active",
+        );
+        let user: Option<(String, Role)> = database.read(Scope::team(tenant)).row(find.bind(hash(token))).await?;
+        let user = user.filter(|(_, role)| Role::STAFF.contains(role));
+        Ok(user.map(|(name, role)| Self { tenant, approver: Approver { name, role }, token: token.to_owned() }))
+    }
+
+    pub async fn end(self, database: &Database) -> sqlx::Result<()> {
+        let mut tx = database.write(Scope::team(self.tenant)).await?;
+        tx.execute(query("DELETE FROM web_sessions WHERE token_hash = $1").bind(hash(&self.token))).await?;
+        tx.commit().await
+    }
+
+    pub fn form_token(&self) -> String {
+        cookies::form_token(&self.token)
+    }
+
+    pub fn check_form(&self, request: &HeaderMap, token: &str) -> Result<(), Problem> {
+        cookies::check_form(request, Some(&self.token), token)
+    }
+}
+
+impl FromRequestParts<Arc<Site>> for Session {
+    type Rejection = Response;
+
+    async fn from_request_parts(request: &mut Parts, site: &Arc<Site>) -> Result<Self, Response> {
+        let found = Self::find(&site.server.database, &request.headers).await;
+        found
+            .map_err(|error| Problem::from(error).into_response())?
+            .ok_or_else(|| Redirect::to("/login").into_response())
+    }
+}
