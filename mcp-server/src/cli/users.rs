@@ -1,40 +1,93 @@
-use anyhow::Context;
-use tickets_db::Scope;
+use anyhow::{Context, bail};
+use sqlx::query;
+use tickets_db::{Scope, Tx};
 
 use super::{Settings, database, print};
-use crate::access::Role;
+use crate::access::{Role, people};
+use crate::accounts::{self, passwords};
 use crate::types::{UserId, parse_email};
 
 #[derive(clap::Subcommand)]
 pub enum UserCommand {
-    /// Add a person to a tenant
+    /// Add a person who can sign in, and print their password
     Create {
-        #[arg(value_parser = parse_email)]
-        email: String,
+        #[command(flatten)]
+        account: Account,
         /// customer, viewer, staff or admin
         #[arg(long)]
         role: Role,
         /// [default: the e-mail address]
         #[arg(long)]
         name: Option<String>,
-        /// [default: demo, while that is the only tenant]
-        #[arg(long, value_name = "SLUG")]
-        tenant: Option<String>,
     },
+    /// Give a person a new password, print it, and lift any lockout
+    Password {
+        #[command(flatten)]
+        account: Account,
+        /// Also turn off two-factor sign-in, for someone who has lost their authenticator
+        #[arg(long)]
+        disable_2fa: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Account {
+    #[arg(value_parser = parse_email)]
+    email: String,
+    /// [default: demo, while that is the only tenant]
+    #[arg(long, value_name = "SLUG")]
+    tenant: Option<String>,
+    /// Take the password from the first line of stdin, instead of making one
+    #[arg(long)]
+    password_stdin: bool,
 }
 
 impl UserCommand {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        let Self::Create { email, role, name, tenant } = self;
+        let (Self::Create { account, .. } | Self::Password { account, .. }) = &self;
+        let Account { email, tenant, password_stdin } = account;
+        let password = match password_stdin {
+            true => std::io::stdin().lines().next().context("--password-stdin found nothing on stdin")??,
+            false => hex::encode(rand::random::<[u8; 16]>()),
+        };
+        let hash = passwords::hash("--password-stdin", &password).await?;
+
         let database = database::open(settings).await?;
         let mut tx = database.write(Scope::team(database::tenant_id(&database, tenant.as_deref()).await?)).await?;
-        let insert = sqlx::query(
-            "INSERT INTO users (email, role, name) VALUES ($1, $2, left(coalesce(nullif($3, ''), $1), 200))
-             ON CONFLICT DO NOTHING RETURNING id",
-        );
-        let created: Option<UserId> = tx.values(insert.bind(&email).bind(role).bind(name)).await?.pop();
-        let id = created.with_context(|| format!("this tenant has a user {email} already"))?;
+        accounts::audit_as(&mut tx, "command line", None).await?;
+        let done = match &self {
+            Self::Create { role, name, .. } => create(&mut tx, email, *role, name.as_deref(), &hash).await?,
+            Self::Password { disable_2fa, .. } => set_password(&mut tx, email, &hash, *disable_2fa).await?,
+        };
         tx.commit().await?;
-        print(format_args!("Created {id}: {email}, {role}."))
+        eprintln!("{done}");
+        if *password_stdin {
+            return Ok(());
+        }
+        eprintln!("Their password is shown only this once.");
+        print(password)
     }
+}
+
+async fn create(tx: &mut Tx, email: &str, role: Role, name: Option<&str>, hash: &str) -> anyhow::Result<String> {
+    let insert = query(
+        "INSERT INTO users (email, role, name, password_hash) VALUES ($1, $2, left(coalesce(nullif($3, ''), $1), 200), $4)
+         ON CONFLICT DO NOTHING RETURNING id",
+    );
+    match tx.values::<UserId>(insert.bind(email).bind(role).bind(name).bind(hash)).await?.pop() {
+        Some(id) => Ok(format!("Created {id}: {email}, {role}.")),
+        None => bail!("this tenant has a user {email} already. `tickets-mcp user password {email}` lets them sign in"),
+    }
+}
+
+async fn set_password(tx: &mut Tx, email: &str, hash: &str, disable_2fa: bool) -> anyhow::Result<String> {
+    let Some((id, role)) = people::find_user(tx, email).await? else {
+        bail!("this tenant has no active user {email}. `tickets-mcp user create {email} --role ROLE` adds one");
+    };
+    passwords::store(tx, id, hash).await?;
+    if disable_2fa {
+        let disable = query("UPDATE users SET totp_secret = NULL, totp_pending_secret = NULL WHERE id = $1");
+        tx.execute(disable.bind(id)).await?;
+    }
+    Ok(format!("Set the password of {id}: {email}, {role}."))
 }

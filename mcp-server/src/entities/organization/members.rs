@@ -24,7 +24,7 @@ impl Operation for OrganizationAddMember {
         category: "organization",
         effect: Effect::Update,
         roles: Role::ADMINS,
-        example: r#"{"organization_id": "ORG-2", "user_id": "USR-1"}"#,
+        example: r#"{"organization_id": "ORG-2", "user_id": "USR-6"}"#,
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {
@@ -52,7 +52,7 @@ impl Operation for OrganizationRemoveMember {
         category: "organization",
         effect: Effect::Update,
         roles: Role::ADMINS,
-        example: r#"{"organization_id": "ORG-1", "user_id": "USR-1"}"#,
+        example: r#"{"organization_id": "ORG-1", "user_id": "USR-6"}"#,
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {

@@ -25,7 +25,7 @@ impl Operation for UserInvite {
         category: "user",
         effect: Effect::Auth,
         roles: Role::ADMINS,
-        example: r#"{"email": "lena@example.com", "role": "staff"}"#,
+        example: r#"{"email": "kofi@example.com", "role": "staff"}"#,
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {

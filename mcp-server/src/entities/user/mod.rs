@@ -136,8 +136,8 @@ impl Entity for User {
             ),
         ],
         write_only: &["password"],
-        example: r#"{"name": "Noor Haddad", "email": "noor@example.com"}"#,
-        example_update: r#"{"job_title": "Head of Purchasing"}"#,
+        example: r#"{"name": "Imani Brandt", "email": "imani@example.com"}"#,
+        example_update: r#"{"job_title": "Support lead"}"#,
         ..EntitySpec::named("user", "users")
     };
 
