@@ -25,7 +25,7 @@ impl Operation for UserAuthenticate {
         category: "user",
         effect: Effect::Verify,
         roles: Role::ADMINS,
-        example: r#"{"email": "sam@example.com", "password": "their current password"}"#,
+        example: r#"{"email": "maya.okafor@example.com", "password": "their current password"}"#,
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {
@@ -60,7 +60,7 @@ impl Operation for UserChangePassword {
         category: "user",
         effect: Effect::Auth,
         roles: Role::ADMINS,
-        example: r#"{"user_id": "USR-1", "current_password": "their current password", "new_password": "a long new password"}"#,
+        example: r#"{"user_id": "USR-6", "current_password": "their current password", "new_password": "a long new password"}"#,
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {
@@ -112,7 +112,7 @@ impl Operation for UserResetPassword {
         category: "user",
         effect: Effect::Auth,
         roles: Role::ADMINS,
-        example: r#"{"email": "sam@example.com"}"#,
+        example: r#"{"email": "maya.okafor@example.com"}"#,
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Reset> {
