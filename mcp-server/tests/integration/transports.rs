@@ -73,10 +73,10 @@ async fn only_a_live_key_gets_in_and_only_its_hash_is_stored() {
     let key = helpdesk.key("--agent support");
     let status = async |key: &str| server.client(key).send("tools/list", json!({})).await.status().as_u16();
     assert_eq!((status(&key).await, status("tmk_wrong").await, status("").await), (200, 401, 401));
-    assert!(!helpdesk.stored::<String>("SELECT k::text FROM api_keys k").await.contains(&key[4..]));
+    assert!(!helpdesk.stored::<String>("SELECT json_agg(k)::text FROM api_keys k").await.contains(&key[4..]));
 
     let listed = helpdesk.run(&["key", "list"]).stdout();
-    let id = listed.lines().nth(1).unwrap().split('\t').next().unwrap();
+    let id = listed.lines().last().unwrap().split('\t').next().unwrap();
     helpdesk.run(&["key", "revoke", id]).stdout();
     tokio::time::sleep(Duration::from_secs(2)).await;
     assert_eq!(status(&key).await, 401);
