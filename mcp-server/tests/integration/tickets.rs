@@ -69,6 +69,7 @@ async fn the_team_reads_every_field_back_and_the_customer_only_the_public_ones()
     fields["assignee_id"] = desk.staff_id.clone().into();
     let id = desk.create(fields).await["id"].take();
     desk.admin.call("ticket_log_time", json!({ "ticket_id": id, "minutes": 20 })).await;
+    desk.admin.call("ticket_add_watcher", json!({ "ticket_id": id, "user_id": desk.staff_id })).await;
     desk.admin
         .call("ticket_link", json!({ "ticket_id": id, "link_type": "blocks", "linked_ticket_id": "TKT-1001" }))
         .await;
@@ -82,6 +83,7 @@ async fn the_team_reads_every_field_back_and_the_customer_only_the_public_ones()
             assert_eq!(&seen[name], value, "{tool} {name}");
         }
         assert_eq!(seen["time_spent_minutes"], 20);
+        assert_eq!(seen["watchers"], json!([desk.staff_id]));
         assert_eq!(seen["links"], json!([{ "link_type": "blocks", "ticket_id": "TKT-1001", "status": "closed" }]));
         assert_eq!(column(&seen["attachments"], "file_name"), ["a.txt"]);
 
