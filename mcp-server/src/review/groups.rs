@@ -88,11 +88,16 @@ impl Group<'_> {
                 Some(text) => format!("{field} → {text}"),
                 None => format!("{field} → {value}"),
             },
-            None => format!("sets {field}"),
+            None => field.to_string(),
         };
-        match self.settings.is_empty() {
-            true => self.first().operation.replace('_', " "),
-            false => self.settings.iter().map(describe).collect::<Vec<_>>().join(", "),
+        let operation = self.first().operation.replace('_', " ");
+        let settings = self.settings.iter().map(describe).collect::<Vec<_>>().join(", ");
+        if settings.is_empty() {
+            operation
+        } else if operation == "ticket update" && self.settings.values().all(Option::is_some) {
+            settings
+        } else {
+            format!("{operation}: {settings}")
         }
     }
 

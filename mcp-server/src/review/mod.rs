@@ -53,9 +53,9 @@ pub fn subject<'a>(approval: &'a Approval, change: &Change) -> Option<&'a str> {
 }
 
 /// The customer who could read what a change writes.
-pub fn reader(change: &Change, names: &Names) -> Option<String> {
+pub fn reader<'a>(change: &Change, names: &'a Names) -> Option<&'a str> {
     let customer = change.audience.get("customer_id").filter(|_| change.way_out().is_some())?;
-    Some(format!("{} ({})", customer.as_str()?, names.of("customer_id", customer)?))
+    names.of("customer_id", customer)
 }
 
 /// Who asked: the agent config, and the user that it acts as.

@@ -49,6 +49,7 @@ document.addEventListener("keydown", (event) => {
 
 // A second click would replace the first answer, and with it any secret that is shown only once.
 form.addEventListener("submit", (event) => {
+  if (event.submitter.name !== "verdict") return;
   if (submitted) event.preventDefault();
   submitted = true;
   form.elements.selected.value = "Working…";

@@ -57,8 +57,8 @@ impl Inbox {
         let groups = groups::of(&self.pending);
         let plain = self.pending.iter().filter(|approval| approval.warning.is_none()).count();
         html! {
-            // Enter in a form presses its first button. This one keeps that from approving anything.
-            button disabled hidden {}
+            // Enter on a checkbox presses the form's first enabled button, so that is one that sends nothing.
+            button formmethod="dialog" hidden {}
             @if self.waiting > self.pending.len() {
                 p.quiet { "These are the oldest " (self.pending.len()) ". The rest follow as you decide them." }
             }
@@ -133,7 +133,7 @@ impl Inbox {
                     @if let Some(subject) = subject { bdi.subject { (visible(subject)) } }
                     span.quiet[subject.is_some()] { (review::title(change)) @if let Some(id) = on { " on " (id) } }
                     @if let Some(customer) = review::reader(change, &self.names) {
-                        br; span.quiet { "For the customer " (visible(&customer)) }
+                        br; span.quiet { "For the customer " (visible(customer)) }
                     }
                 }
                 dl {
