@@ -24,6 +24,7 @@ pub mod paging;
 pub mod review;
 pub mod schema;
 pub mod seed;
+pub mod spreadsheet;
 pub mod surface;
 pub mod tools;
 pub mod transport;

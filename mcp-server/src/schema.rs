@@ -31,11 +31,17 @@ pub fn object(properties: Value, required: Value) -> Value {
     schema
 }
 
-/// A schema as clients get it: without the formats that only this server knows.
+/// A schema as clients get it: without the formats that only this server knows, or lists of types.
 pub fn published(mut schema: Value) -> Map<String, Value> {
     visit(&mut schema, &|node| {
         if node.get("format").and_then(Value::as_str).is_some_and(|format| !STANDARD_FORMATS.contains(&format)) {
             node.shift_remove("format");
+        }
+        // Only results are nullable. Some clients reject a list of types even there.
+        if let Some(Value::Array(types)) = node.get("type") {
+            let choices = types.iter().map(|kind| json!({ "type": kind })).collect();
+            node.shift_remove("type");
+            node.insert("anyOf".into(), choices);
         }
     });
     match schema {

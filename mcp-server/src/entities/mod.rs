@@ -2,6 +2,11 @@
 
 pub mod attachment;
 pub mod comment;
+pub mod audit_log;
+pub mod report;
+pub mod tag;
+pub mod ticket;
+pub mod time_entry;
 pub mod integration;
 pub mod notification;
 pub mod tag;
@@ -40,6 +45,8 @@ static ENTITIES: LazyLock<Vec<Registered>> = LazyLock::new(|| vec![
     Registered::of::<webhook::Webhook>(),
     Registered::of::<integration::Integration>(),
     Registered::of::<notification::Notification>(),
+    Registered::of::<report::Report>(),
+    Registered::of::<audit_log::AuditLog>(),
 ]);
 
 pub fn all() -> &'static [Registered] {
@@ -52,7 +59,6 @@ pub fn named(name: &str) -> Option<&'static Registered> {
 
 /// What an entity's file needs.
 pub(crate) mod prelude {
-    #[allow(unused_imports)]
     pub use crate::catalog::Entry;
     pub use crate::entity::{self, Draft, Entity, EntitySpec, Guard};
     pub use crate::tools::prelude::*;

@@ -8,6 +8,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("samples/09_outbound.sql"),
     include_str!("samples/10_accounts.sql"),
     include_str!("samples/20_planning.sql"),
+    include_str!("samples/11_reports.sql"),
 ];
 
 pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {

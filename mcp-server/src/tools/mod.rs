@@ -1,6 +1,6 @@
 //! Hand-written tools, one file each. To add one, write its file, then name it here and in `catalog.rs`.
 
-mod count_tickets;
+pub mod count_tickets;
 mod get_ticket;
 mod search_ticket_events;
 mod search_tickets;

@@ -8,6 +8,7 @@ mod arguments;
 mod connect;
 mod definitions;
 mod embedded;
+mod entities;
 mod import;
 mod import_again;
 mod notifications;
