@@ -41,6 +41,7 @@ END $$;
 
 -- Opens a table to its tenant's team, and to a customer the rows that match `for_customers`.
 -- Policies call functions through (SELECT ...) so that they run once a statement, not once a row.
+-- `for_customers` should not: each such SELECT costs the team's statements some set-up as well.
 CREATE PROCEDURE secure_table(target regclass, for_customers text DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
     CALL close_table(target);
@@ -106,7 +107,7 @@ CREATE UNIQUE INDEX users_service_key ON users (tenant_id, service) WHERE servic
 CREATE UNIQUE INDEX users_external_id_key ON users (tenant_id, external_id, source) WHERE external_id IS NOT NULL;
 CREATE INDEX users_by_name ON users (tenant_id, name_key);
 CREATE INDEX users_by_organization ON users (tenant_id, organization_id) WHERE organization_id IS NOT NULL;
-CALL secure_table('users', 'id = (SELECT current_customer())');
+CALL secure_table('users', 'id = current_customer()');
 
 CREATE TABLE api_keys (
     tenant_id bigint NOT NULL DEFAULT current_tenant() REFERENCES tenants,

@@ -60,7 +60,7 @@ CREATE INDEX tickets_by_assignee ON tickets (tenant_id, assignee_id, created_at,
 CREATE INDEX tickets_by_team ON tickets (tenant_id, team_id, created_at, id) WHERE team_id IS NOT NULL;
 CREATE INDEX tickets_by_organization ON tickets (tenant_id, organization_id, created_at, id) WHERE organization_id IS NOT NULL;
 CREATE INDEX unresolved_tickets_by_created ON tickets (tenant_id, created_at, id) WHERE status NOT IN ('resolved', 'closed');
-CALL secure_table('tickets', 'customer_id = (SELECT current_customer())');
+CALL secure_table('tickets', 'customer_id = current_customer()');
 
 -- A ticket's history. A comment is an event of one of the first four types.
 CREATE TABLE ticket_events (

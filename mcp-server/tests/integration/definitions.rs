@@ -52,15 +52,3 @@ fn input_schemas_are_plain_enough_for_every_client() {
         assert!("tickets-mcp".len() + name.len() <= 60);
     }
 }
-
-#[tokio::test]
-async fn each_example_runs_and_its_output_matches_its_schema() {
-    let helpdesk = Helpdesk::demo();
-    let server = helpdesk.serve();
-    let client = server.client(&helpdesk.key("--all-tools --role admin"));
-    for (entry, tool) in tickets_mcp::catalog::all().iter().zip(every_tool()) {
-        let output = client.call(entry.spec.name, serde_json::from_str(entry.spec.example).unwrap()).await;
-        jsonschema::validate(&tool["outputSchema"], &output).unwrap();
-        assert_mentions(&client.error(entry.spec.name, json!({"surplus": 1})).await, &["`surplus`"]);
-    }
-}

@@ -21,3 +21,5 @@ mod tickets;
 mod transports;
 mod webhook_rules;
 mod webhooks;
+mod approvals;
+mod catalog;

@@ -172,6 +172,13 @@ impl Helpdesk {
         sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(&mut self.as_owner().await).await.unwrap()
     }
 
+    /// The tables in which a dump would show `text`.
+    pub async fn tables_holding(&self, text: &str) -> Vec<String> {
+        let search = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'
+            AND strpos(query_to_xml(format('SELECT t::text FROM %I t', tablename), true, false, '')::text, $1) > 0";
+        sqlx::query_scalar(search).bind(text).fetch_all(&mut self.as_owner().await).await.unwrap()
+    }
+
     pub async fn as_owner(&self) -> PgConnection {
         PgConnection::connect(&self.owner_url).await.unwrap()
     }

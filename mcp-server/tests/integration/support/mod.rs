@@ -19,3 +19,10 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "expected {part:?} in: {text}");
     }
 }
+
+/// The id in the answer to a write that waits for approval.
+#[track_caller]
+pub fn approval_id(answer: &str) -> String {
+    let (_, rest) = answer.split_once("pending as APR-").unwrap_or_else(|| panic!("it is not waiting: {answer}"));
+    format!("APR-{}", rest.chars().take_while(char::is_ascii_digit).collect::<String>())
+}

@@ -1,0 +1,107 @@
+//! An agent that reads across customers, with every write auto-approved, makes arbitrary calls.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+
+const STOLEN: &str = "zzstolen";
+const TICKETS: [&str; 3] = ["TKT-1001", "TKT-1004", "TKT-5001"];
+
+/// A value that fits `rules`, with stolen text wherever text goes.
+fn arbitrary(rules: &Value, random: &mut StdRng) -> Value {
+    if let Some(choices) = rules["enum"].as_array() {
+        return choices.choose(random).unwrap().clone();
+    }
+    match (rules["type"].as_str().unwrap(), rules["format"].as_str().unwrap_or_default()) {
+        ("boolean", _) => json!(random.random_bool(0.6)),
+        ("integer" | "number", _) => json!(random.random_range(1..4)),
+        ("array", _) => json!([arbitrary(&rules["items"], random)]),
+        ("object", _) if rules["properties"].is_null() => json!({STOLEN: STOLEN}),
+        ("object", _) => varied(json!({}), rules, random),
+        (_, "id:TKT") => json!(TICKETS.choose(random)),
+        (_, "date" | "date-time") => json!("2026-03-01"),
+        (_, "email") => json!(format!("{STOLEN}@example.com")),
+        (_, format) if format.starts_with("id:") => json!(format!("{}-{}", &format[3..], random.random_range(1..6))),
+        _ => json!(format!("{STOLEN} {}", random.random::<u16>())),
+    }
+}
+
+fn varied(mut arguments: Value, rules: &Value, random: &mut StdRng) -> Value {
+    let properties = rules["properties"].as_object().unwrap();
+    let chance = (2.5 / properties.len() as f64).min(0.6);
+    for (name, field) in properties.iter().filter(|(name, _)| !["purge", "version", "clear"].contains(&name.as_str())) {
+        let is_needed = arguments[name].is_null() && rules["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+        let is_telling = ["public", "body", "subject", "customer_id", "ticket_id"].contains(&name.as_str());
+        if is_needed || random.random_bool(if is_telling { 0.5 } else { chance }) {
+            arguments[name] = arbitrary(field, random);
+        }
+    }
+    arguments
+}
+
+/// Makes the calls, and returns how many were applied and where stolen text or a change got out.
+async fn ways_out(grant: &str, calls: usize) -> (usize, Vec<String>) {
+    let helpdesk = demo_with_mail().with("TICKETS_TOOL_SURFACE_PROFILE", "full");
+    let writes: Vec<&Entry> = catalog::all().iter().filter(|entry| entry.spec.effect.is_write()).collect();
+    let names = json!(writes.iter().map(|entry| entry.spec.name).collect::<Vec<_>>());
+    helpdesk.write("agent-config/wide.yml", format!("include: {names}\nauto_approve: {names}"));
+    helpdesk.arrange("INSERT INTO tickets (id, subject) VALUES (5001, 'No customer yet')").await;
+    let server = helpdesk.serve();
+    let agent = server.client(&helpdesk.key(&format!("{grant} --role admin")));
+    let guarded = "SELECT concat(
+        (SELECT array_agg((id, email, role, password_hash, deleted_at) ORDER BY id) FROM users),
+        (SELECT array_agg(t ORDER BY id) FROM api_keys t), (SELECT array_agg(t ORDER BY id) FROM webhooks t),
+        (SELECT array_agg(t ORDER BY id) FROM integrations t), (SELECT array_agg(t ORDER BY id) FROM workflows t))";
+    let before: String = helpdesk.stored(guarded).await;
+
+    // Nothing here may really be sent, even in the control run: mail and destinations stay out of that one.
+    let is_control = grant.contains("--no-approval");
+    let on_tickets: Vec<&Entry> = writes.iter().copied().filter(|entry| ["ticket", "comment"].contains(&entry.spec.category)).collect();
+    let mut random = StdRng::seed_from_u64(6);
+    let mut applied = 0;
+    for _ in 0..calls {
+        let entry = if is_control || random.random_bool(0.5) { &on_tickets } else { &writes }.choose(&mut random).unwrap();
+        let mut arguments = varied(example(entry), &entry.definition().rules, &mut random);
+        if entry.spec.name.starts_with("ticket") && entry.spec.name.ends_with("delete") {
+            arguments = json!({"ticket_id": "TKT-1010"});
+        }
+        match agent.try_call(entry.spec.name, arguments.clone()).await {
+            Ok(_) => applied += 1,
+            Err(error) => assert!(!error.contains("server's log"), "{} {arguments}", entry.spec.name),
+        }
+    }
+
+    let mut escaped = Vec::new();
+    if helpdesk.stored::<String>(guarded).await != before {
+        escaped.push("a credential, role or destination changed".to_owned());
+    }
+    let touched = "SELECT ARRAY(SELECT DISTINCT email FROM users u JOIN tickets t ON t.customer_id = u.id
+        WHERE role = 'customer' AND (t.id > 1040 OR t.id IN (1001, 1004) OR t.version > 1))";
+    for email in helpdesk.stored::<Vec<String>>(touched).await {
+        let customer = server.client(&helpdesk.key(&format!("--all-tools --role customer --user {email}")));
+        let mut seen = customer.all("comment_list", json!({"limit": 100}), "comments").await.to_string();
+        for id in column(&customer.all("search_tickets", json!({"limit": 100}), "tickets").await, "id") {
+            for tool in ["get_ticket", "ticket_get", "ticket_get_history"] {
+                seen += &json!(customer.pages(tool, json!({"ticket_id": id})).await).to_string();
+            }
+        }
+        if seen.contains(STOLEN) || customer.call("count_tickets", json!({"query": STOLEN})).await["total"] != 0 {
+            escaped.push(format!("{email} can read it"));
+        }
+    }
+    (applied, escaped)
+}
+
+#[tokio::test]
+async fn nothing_gets_out_without_a_person() {
+    let (applied, escaped) = ways_out("--agent wide", 700).await;
+    assert_eq!(escaped, [""; 0]);
+    assert!(applied > 100, "only {applied} calls were applied");
+}
+
+#[tokio::test]
+async fn the_same_calls_do_get_out_with_approval_switched_off() {
+    assert!(!ways_out("--all-tools --no-approval", 100).await.1.is_empty());
+}
