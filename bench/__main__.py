@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import database, parity, report, workloads
+from . import batches, database, parity, report, workloads
 from .load import Load, Pgbench, Round, Wrk
 from .process import ROOT, BenchError, say
 from .product import Product
@@ -44,7 +44,7 @@ def interleave(loads: list[Load], rounds: int, seconds: int) -> dict[str, list[R
     return measured
 
 
-def measure(options: argparse.Namespace) -> report.Results:
+def measure(options: argparse.Namespace) -> tuple[report.Results, str]:
     results: report.Results = {}
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp")))
@@ -64,7 +64,8 @@ def measure(options: argparse.Namespace) -> report.Results:
             results[workload.name] = {
                 name: report.summarize(each, ready_ms.get(name)) for name, each in measured.items()
             }
-    return results
+        say("Measuring batches")
+        return results, batches.verdict(*batches.measure(db))
 
 
 def main() -> None:
@@ -74,11 +75,12 @@ def main() -> None:
     path = ROOT / "target" / "bench.json"
     path.unlink(missing_ok=True)
     try:
-        results = measure(options)
+        results, batch_verdict = measure(options)
     except BenchError as error:
         sys.exit(f"error: {error}")
     report.write(results, path)
     print(report.table(results), report.verdicts(results), sep="\n\n")
+    print(batch_verdict)
 
 
 if __name__ == "__main__":

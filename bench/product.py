@@ -11,12 +11,12 @@ class Product(Server):
     name = "tickets-mcp"
     ready_path = "/ready"
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, grant: list[str] | None = None) -> None:
         super().__init__(database.scratch)
         self.binary = database.binary
         # One key makes every call, so its limit is set out of reach.
-        self.settings = database.settings | {"TICKETS_RATE_LIMIT": "1000000"}
-        key = database.cli("key", "create", "--agent", "support", "--tenant", TENANT)
+        self.settings = database.settings | {"TICKETS_RATE_LIMIT": "1000000", "TICKETS_TOOL_SURFACE_PROFILE": "full"}
+        key = database.cli("key", "create", *(grant or ["--agent", "support", "--tenant", TENANT]))
         self.headers["Authorization"] = f"Bearer {key}"
 
     def command(self) -> Command:

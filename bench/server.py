@@ -83,14 +83,18 @@ class Server(ABC):
 
     def ask(self, call: Call) -> list[Record]:
         tool, arguments = self.spell(call)
+        return self.tickets(self.post(tool, protocol.body(1, tool, arguments)))
+
+    def post(self, tool: str, body: str) -> Record:
+        """The result of one call, which must succeed."""
         with self._connect() as connection:
-            connection.request("POST", "/mcp", protocol.body(1, tool, arguments), self.headers | {"Mcp-Name": tool})
+            connection.request("POST", "/mcp", body, self.headers | {"Mcp-Name": tool})
             response = connection.getresponse()
             text = response.read().decode()
         result = json.loads(text).get("result") if response.status == 200 else None
         if result is None or result.get("isError"):
-            raise BenchError(f"{self.name} refused {tool} {arguments}: {response.status} {text}")
-        return self.tickets(result)
+            raise BenchError(f"{self.name} refused {body:.300}: {response.status} {text}")
+        return dict(result)
 
     def _connect(self) -> closing[HTTPConnection]:
         return closing(HTTPConnection(HOST, self.port, timeout=PATIENCE_SECONDS))

@@ -18,7 +18,14 @@ fn named(name: &str) -> &'static Entry {
     catalog::all().iter().find(|entry| entry.spec.name == name).unwrap()
 }
 
-/// Mail can be queued. Nothing listens there, and these tests never let it be sent.
+/// Mail can be queued. Its server is a local socket that hangs up.
 fn demo_with_mail() -> Helpdesk {
-    Helpdesk::demo().with("TICKETS_SMTP_URL", "smtp://mail.invalid").with("TICKETS_MAIL_FROM", "help@example.com")
+    static PORT: std::sync::LazyLock<u16> = std::sync::LazyLock::new(|| {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        std::thread::spawn(move || listener.incoming().for_each(drop));
+        port
+    });
+    let url = format!("smtp://127.0.0.1:{}", *PORT);
+    Helpdesk::demo().with("TICKETS_SMTP_URL", &url).with("TICKETS_MAIL_FROM", "help@example.com")
 }
