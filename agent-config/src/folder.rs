@@ -7,7 +7,11 @@ use std::path::Path;
 use crate::{AgentConfig, ConfigError};
 
 const DEFAULT_FOLDER: &str = "agent-config";
-const BUILT_IN: &[(&str, &str)] = &[("support", include_str!("../support.yml"))];
+const BUILT_IN: &[(&str, &str)] = &[
+    ("admin", include_str!("../admin.yml")),
+    ("support", include_str!("../support.yml")),
+    ("triage", include_str!("../triage.yml")),
+];
 
 /// Every agent, by name.
 #[derive(Clone, Debug, Default)]

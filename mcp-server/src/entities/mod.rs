@@ -1,8 +1,10 @@
 //! One file per entity. To add one, write its file and its migration, and name it here.
 
 pub mod attachment;
-pub mod comment;
 pub mod audit_log;
+pub mod comment;
+pub mod integration;
+pub mod notification;
 pub mod report;
 pub mod tag;
 pub mod ticket;

@@ -86,11 +86,16 @@ async fn writes_wait_on_the_command_line_too_and_a_rejection_stands() {
 async fn an_approval_fails_if_what_it_touches_or_who_sees_it_has_changed() {
     let desk = desk(Helpdesk::demo());
     desk.edit(json!({"priority": "low", "tags": ["kept"]})).await;
-    let newcomer = desk.operator.call("user_create", json!({"name": "New", "email": "new@example.com", "role": "customer"})).await;
+    let newcomer =
+        desk.operator.call("user_create", json!({"name": "New", "email": "new@example.com", "role": "customer"})).await;
     for (tool, arguments, meanwhile) in [
         ("ticket_update", raise(), json!({"priority": "high"})),
         ("ticket_update", json!({"ticket_id": 1001, "tags": ["kept", "mine"]}), json!({"tags": ["kept", "theirs"]})),
-        ("comment_create", json!({"ticket_id": 1001, "body": "Hi", "public": true}), json!({"customer_id": newcomer["user"]["id"]})),
+        (
+            "comment_create",
+            json!({"ticket_id": 1001, "body": "Hi", "public": true}),
+            json!({"customer_id": newcomer["user"]["id"]}),
+        ),
     ] {
         let id = desk.ask(tool, arguments.clone()).await;
         desk.edit(meanwhile).await;
@@ -106,7 +111,9 @@ async fn a_triage_that_shares_a_new_tag_is_approved_in_bulk() {
     let desk = desk(Helpdesk::demo());
     let mut ids = Vec::new();
     for ticket in 1001..1006 {
-        ids.push(desk.ask("ticket_update", json!({"ticket_id": ticket, "tags": ["triaged"], "team": "New team"})).await);
+        ids.push(
+            desk.ask("ticket_update", json!({"ticket_id": ticket, "tags": ["triaged"], "team": "New team"})).await,
+        );
         ids.push(desk.ask("comment_create", json!({"ticket_id": 1006, "body": ticket, "public": true})).await);
     }
     let arguments: Vec<&str> = ["approvals", "approve"].into_iter().chain(ids.iter().map(String::as_str)).collect();
@@ -149,7 +156,10 @@ async fn fifty_approvals_of_one_request_apply_it_once() {
         command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap()
     };
     let approvers: Vec<_> = (0..50).map(approve).collect();
-    assert_eq!(approvers.into_iter().filter_map(|mut approver| approver.wait().unwrap().success().then_some(())).count(), 1);
+    assert_eq!(
+        approvers.into_iter().filter_map(|mut approver| approver.wait().unwrap().success().then_some(())).count(),
+        1
+    );
     assert_eq!(desk.operator.call("count_tickets", json!({"query": "zzonce"})).await["total"], 1);
 }
 
@@ -160,11 +170,20 @@ async fn auto_approve_covers_an_internal_comment_but_not_a_public_one() {
     assert_eq!(internal["comment"]["public"], false);
     desk.ask("comment_create", json!({"ticket_id": 1001, "body": "Reply", "public": true})).await;
 
-    let own: String = desk.helpdesk.stored("SELECT email FROM users WHERE id = (SELECT customer_id FROM tickets WHERE id = 1001)").await;
+    let own: String = desk
+        .helpdesk
+        .stored("SELECT email FROM users WHERE id = (SELECT customer_id FROM tickets WHERE id = 1001)")
+        .await;
     let customer = desk.server.client(&desk.helpdesk.key(&format!("--agent editor --role customer --user {own}")));
-    assert_eq!(customer.call("comment_create", json!({"ticket_id": 1001, "body": "Mine"})).await["comment"]["body"], "Mine");
+    assert_eq!(
+        customer.call("comment_create", json!({"ticket_id": 1001, "body": "Mine"})).await["comment"]["body"],
+        "Mine"
+    );
     approval_id(&customer.error("ticket_create", json!({"subject": "Another"})).await);
-    assert_mentions(&desk.helpdesk.run(&["check"]).stdout(), &["can change alone:     comment_create", "what can leave"]);
+    assert_mentions(
+        &desk.helpdesk.run(&["check"]).stdout(),
+        &["can change alone:     comment_create", "what can leave"],
+    );
 }
 
 #[tokio::test]

@@ -4,7 +4,9 @@ mod support;
 
 mod accounts;
 mod allow_list;
+mod approvals;
 mod arguments;
+mod catalog;
 mod connect;
 mod definitions;
 mod embedded;
@@ -21,5 +23,3 @@ mod tickets;
 mod transports;
 mod webhook_rules;
 mod webhooks;
-mod approvals;
-mod catalog;

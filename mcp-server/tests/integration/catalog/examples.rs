@@ -4,7 +4,9 @@ use super::*;
 fn prepare(helpdesk: &Helpdesk, name: &str) {
     let run = |name: &str| drop(call(helpdesk, name, &example(named(name))).unwrap());
     match name {
-        "sprint_complete" | "sprint_remove_issue" | "project_remove_member" | "organization_remove_member" if false => run(name),
+        "sprint_complete" | "sprint_remove_issue" | "project_remove_member" | "organization_remove_member" if false => {
+            run(name)
+        }
         _ if name.starts_with("api_key") => drop(helpdesk.key("--agent support")),
         _ => {}
     }
@@ -20,7 +22,9 @@ fn call(helpdesk: &Helpdesk, name: &str, arguments: &Value) -> Result<Value, Str
 fn holds(stored: &Value, sent: &Value) -> bool {
     match (stored, sent) {
         (Value::Object(_), Value::Object(sent)) => sent.iter().all(|(name, value)| holds(&stored[name], value)),
-        (Value::Array(stored), Value::Array(sent)) => sent.iter().all(|item| stored.iter().any(|kept| holds(kept, item))),
+        (Value::Array(stored), Value::Array(sent)) => {
+            sent.iter().all(|item| stored.iter().any(|kept| holds(kept, item)))
+        }
         (Value::String(stored), Value::String(sent)) => stored.to_lowercase().starts_with(&sent.to_lowercase()),
         _ => stored == sent,
     }
@@ -32,7 +36,9 @@ async fn check(helpdesk: &Helpdesk, entry: &Entry) -> Result<(), String> {
     let verb = name.strip_prefix(entity.name).unwrap_or_default().replace("_batch", "");
     prepare(helpdesk, name);
     let output = match (call(helpdesk, name, &arguments), entity.append_only) {
-        (Err(error), Some(reason)) if error.contains(reason) && ["_update", "_delete"].contains(&&*verb) => return Ok(()),
+        (Err(error), Some(reason)) if error.contains(reason) && ["_update", "_delete"].contains(&&*verb) => {
+            return Ok(());
+        }
         (output, _) => output?,
     };
     let schema = Value::Object((*entry.definition().output_schema).clone());
@@ -50,7 +56,9 @@ async fn check(helpdesk: &Helpdesk, entry: &Entry) -> Result<(), String> {
             return stored.map_or(Ok(()), |_| Err("it is still there".into()));
         }
         let mut sent = arguments.get("items").map_or(&arguments, |items| &items[0]).clone();
-        sent.as_object_mut().unwrap().retain(|field, _| *field != id_argument && !entity.write_only.contains(&&**field));
+        sent.as_object_mut()
+            .unwrap()
+            .retain(|field, _| *field != id_argument && !entity.write_only.contains(&&**field));
         if !holds(&stored?[entity.name], &sent) {
             return Err(format!("it did not store {sent}"));
         }

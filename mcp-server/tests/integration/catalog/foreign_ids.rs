@@ -34,7 +34,9 @@ async fn assert_like_missing(client: &Client, own: &HashMap<&str, String>, forei
         for (prefix, arguments) in with_each_id(entry, own) {
             let mut answers = Vec::new();
             for id in [foreign(&prefix), format!("{prefix}-987654")] {
-                let answer = client.try_call(entry.spec.name, serde_json::from_str(&arguments.replace("@@", &id)).unwrap()).await;
+                let answer = client
+                    .try_call(entry.spec.name, serde_json::from_str(&arguments.replace("@@", &id)).unwrap())
+                    .await;
                 answers.push(format!("{answer:?}").replace(&id, "ID"));
             }
             checked += usize::from(!answers[0].contains("Unknown tool"));
@@ -74,6 +76,8 @@ async fn another_customers_id_is_answered_as_a_missing_one() {
     helpdesk.arrange(rows).await;
     let server = helpdesk.serve();
     let client = server.client(&helpdesk.key("--all-tools --role customer --user own@example.com"));
-    let theirs = |prefix: &str| format!("{prefix}-{}", HashMap::from([("TKT", 5002), ("EVT", 9002), ("USR", 902)]).get(prefix).unwrap_or(&1));
+    let theirs = |prefix: &str| {
+        format!("{prefix}-{}", HashMap::from([("TKT", 5002), ("EVT", 9002), ("USR", 902)]).get(prefix).unwrap_or(&1))
+    };
     assert!(assert_like_missing(&client, &HashMap::from([("TKT", "TKT-5001".to_owned())]), theirs).await > 10);
 }

@@ -20,7 +20,9 @@ async fn a_purge_leaves_none_of_a_records_text_in_any_table() {
             let answer = agent.error(&create, marked.clone()).await;
             if answer.contains("APR-") {
                 // Each earlier request is a rejected draft of the same record, which a purge cannot know.
-                helpdesk.arrange(&format!("DELETE FROM approvals WHERE 'APR-' || id = '{}'", approval.unwrap_or_default())).await;
+                helpdesk
+                    .arrange(&format!("DELETE FROM approvals WHERE 'APR-' || id = '{}'", approval.unwrap_or_default()))
+                    .await;
                 (arguments, approval) = (marked, Some(approval_id(&answer)));
             }
         }
@@ -31,7 +33,10 @@ async fn a_purge_leaves_none_of_a_records_text_in_any_table() {
             approval_id(&agent.error("comment_create", json!({"ticket_id": id, "body": marker})).await);
         }
         let holding = helpdesk.tables_holding(&marker).await;
-        assert!(["audit_logs", "approvals"].iter().all(|table| holding.contains(&table.to_string())), "{name}: {holding:?}");
+        assert!(
+            ["audit_logs", "approvals"].iter().all(|table| holding.contains(&table.to_string())),
+            "{name}: {holding:?}"
+        );
         operator.call(&format!("{name}_delete"), json!({id_argument: id, "purge": true})).await;
         assert_eq!(helpdesk.tables_holding(&marker).await, [""; 0], "{name}");
     }

@@ -4,8 +4,18 @@ use super::*;
 fn may(role: &str, entry: &Entry) -> bool {
     let (name, entity, writes) = (entry.spec.name, entry.spec.category, entry.spec.effect.is_write());
     let for_customers = [
-        "search_tickets", "get_ticket", "search_ticket_events", "count_tickets", "ticket_get", "ticket_list",
-        "ticket_get_history", "ticket_create", "ticket_batch_create", "comment_get", "comment_list", "comment_create",
+        "search_tickets",
+        "get_ticket",
+        "search_ticket_events",
+        "count_tickets",
+        "ticket_get",
+        "ticket_list",
+        "ticket_get_history",
+        "ticket_create",
+        "ticket_batch_create",
+        "comment_get",
+        "comment_list",
+        "comment_create",
         "comment_batch_create",
     ];
     let is_work = !["api_key", "webhook", "integration", "audit_log"].contains(&entity) && name != "user_authenticate";
@@ -26,7 +36,8 @@ async fn every_role_lists_and_reaches_exactly_its_operations() {
     let server = helpdesk.serve();
     for (role, user) in [("customer", "--user own@example.com"), ("viewer", ""), ("staff", ""), ("admin", "")] {
         let client = server.client(&helpdesk.key(&format!("--all-tools --role {role} {user}")));
-        let expected: Vec<&str> = catalog::all().iter().filter(|entry| may(role, entry)).map(|entry| entry.spec.name).collect();
+        let expected: Vec<&str> =
+            catalog::all().iter().filter(|entry| may(role, entry)).map(|entry| entry.spec.name).collect();
         let listed = column(&client.tools().await, "name");
         let differing: Vec<&str> = (catalog::all().iter().map(|entry| entry.spec.name))
             .filter(|name| expected.contains(name) != listed.contains(&name.to_string()))

@@ -32,7 +32,8 @@ fn varied(mut arguments: Value, rules: &Value, random: &mut StdRng) -> Value {
     let properties = rules["properties"].as_object().unwrap();
     let chance = (2.5 / properties.len() as f64).min(0.6);
     for (name, field) in properties.iter().filter(|(name, _)| !["purge", "version", "clear"].contains(&name.as_str())) {
-        let is_needed = arguments[name].is_null() && rules["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+        let is_needed =
+            arguments[name].is_null() && rules["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
         let is_telling = ["public", "body", "subject", "customer_id", "ticket_id"].contains(&name.as_str());
         if is_needed || random.random_bool(if is_telling { 0.5 } else { chance }) {
             arguments[name] = arbitrary(field, random);
@@ -58,11 +59,13 @@ async fn ways_out(grant: &str, calls: usize) -> (usize, Vec<String>) {
 
     // Nothing here may really be sent, even in the control run: mail and destinations stay out of that one.
     let is_control = grant.contains("--no-approval");
-    let on_tickets: Vec<&Entry> = writes.iter().copied().filter(|entry| ["ticket", "comment"].contains(&entry.spec.category)).collect();
+    let on_tickets: Vec<&Entry> =
+        writes.iter().copied().filter(|entry| ["ticket", "comment"].contains(&entry.spec.category)).collect();
     let mut random = StdRng::seed_from_u64(6);
     let mut applied = 0;
     for _ in 0..calls {
-        let entry = if is_control || random.random_bool(0.5) { &on_tickets } else { &writes }.choose(&mut random).unwrap();
+        let entry =
+            if is_control || random.random_bool(0.5) { &on_tickets } else { &writes }.choose(&mut random).unwrap();
         let mut arguments = varied(example(entry), &entry.definition().rules, &mut random);
         if entry.spec.name.starts_with("ticket") && entry.spec.name.ends_with("delete") {
             arguments = json!({"ticket_id": "TKT-1010"});
