@@ -1,29 +1,24 @@
 //! One file per entity. To add one, write its file and its migration, and name it here.
 
+pub mod api_key;
 pub mod attachment;
 pub mod audit_log;
 pub mod comment;
+mod contact;
 pub mod integration;
 pub mod notification;
+pub mod organization;
 pub mod report;
 pub mod tag;
 pub mod ticket;
 pub mod time_entry;
-pub mod integration;
-pub mod notification;
-pub mod tag;
-pub mod ticket;
-pub mod time_entry;
-pub mod webhook;
-pub mod api_key;
-mod contact;
-pub mod organization;
 pub mod user;
 pub mod custom_field;
 pub mod project;
 pub mod sla_policy;
 pub mod sprint;
 pub mod workflow;
+pub mod webhook;
 
 use std::sync::LazyLock;
 
