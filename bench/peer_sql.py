@@ -20,11 +20,22 @@ def _name(table: str, column: str) -> str:
 _SUMMARY = f"""'TKT-' || t.id AS id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
     {_name("users", "t.customer_id")} AS customer_name, {_name("users", "t.assignee_id")} AS assigned_to"""
 
+_OWN = "tenant_id = t.tenant_id AND ticket_id = t.id"
+
 _TICKET = f"""SELECT {_SUMMARY},
     t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{{}}') AS custom_fields,
     {_name("teams", "t.team_id")} AS team, {_name("organizations", "t.organization_id")} AS organization,
-    ARRAY(SELECT g.name FROM ticket_tags l JOIN tags g ON (g.tenant_id, g.id) = (l.tenant_id, l.tag_id)
-          WHERE l.tenant_id = t.tenant_id AND l.ticket_id = t.id AND g.deleted_at IS NULL ORDER BY g.name) AS tags,
+    t.type, t.channel, t.severity, t.category, t.language, t.order_reference, t.environment, t.steps_to_reproduce,
+    t.original_estimate_minutes, t.remaining_estimate_minutes, t.story_points, t.start_date, t.resolution,
+    t.resolution_note, t.satisfaction_rating, t.parent_id, t.project_id, t.sprint_id, t.workflow_status,
+    nullif(t.reopen_count, 0) AS reopen_count, t.sla_policy_id, t.first_response_due_at, t.resolution_due_at,
+    t.first_responded_at, nullif(sla_breached(t), false) AS sla_breached,
+    (SELECT links_of_ticket(t.id) FROM ticket_links WHERE {_OWN} LIMIT 1) AS links,
+    (SELECT attachments_of_ticket(t.id) FROM attachments WHERE {_OWN} LIMIT 1) AS attachments,
+    (SELECT sum(minutes) FROM time_entries WHERE {_OWN} AND deleted_at IS NULL) AS time_spent_minutes,
+    array_remove(ARRAY(SELECT (SELECT name FROM tags WHERE tenant_id = t.tenant_id AND id = tag_id
+                                                       AND deleted_at IS NULL)
+                       FROM ticket_tags WHERE {_OWN} ORDER BY 1), NULL) AS tags,
     (SELECT coalesce(json_agg(event), '[]') FROM (
         SELECT 'EVT-' || e.id AS id, 'TKT-' || e.ticket_id AS ticket_id, e.created_at AS occurred_at, e.event_type,
                {_name("users", "e.author_id")} AS author, e.body AS summary, e.public

@@ -3,22 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::accounts::mail;
 use crate::dispatch::Server;
+use crate::outbox;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Does what is due now. A failure is logged, and the work stays due.
 pub async fn run_due(server: &Server) {
-    crate::outbox::deliver_due(server).await;
-    crate::accounts::mail::send_due(server).await;
+    tokio::join!(outbox::deliver_due(server), mail::send_due(server));
 }
 
-/// Keeps doing so for as long as the process lives.
+/// Keeps doing so for as long as the process lives. The loops are apart, so a slow webhook cannot hold up mail.
 pub fn start(server: Arc<Server>) {
     tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(INTERVAL).await;
-            run_due(&server).await;
-        }
+        tokio::join!(repeat(|| outbox::deliver_due(&server)), repeat(|| mail::send_due(&server)));
     });
+}
+
+async fn repeat<F: Future>(work: impl Fn() -> F) {
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        work().await;
+    }
 }

@@ -1,6 +1,6 @@
 //! `tools` and `call`: what a client would get, without a client.
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde_json::json;
 
 use super::{Grant, Settings, print};
@@ -29,16 +29,9 @@ impl CallTool {
             .context(r#"the arguments must be one JSON object, such as '{"status": "open"}'"#)?;
         let server = settings.server().await?;
         let caller = self.grant.caller(&server).await?;
-        let result = match surface::call(&server, &caller, &self.tool, arguments).await {
-            Ok(result) => result,
-            Err(error) => bail!("{}", error.message),
-        };
+        let output = surface::call(&server, &caller, &self.tool, arguments).await?;
+        print(format_args!("{output:#}"))?;
         background::run_due(&server).await;
-        match result.structured_content {
-            Some(output) => print(format_args!("{output:#}")),
-            None => {
-                bail!("{}", result.content.iter().filter_map(|block| Some(&*block.as_text()?.text)).collect::<String>())
-            }
-        }
+        Ok(())
     }
 }

@@ -5,20 +5,20 @@ pub mod attachment;
 pub mod audit_log;
 pub mod comment;
 mod contact;
+pub mod custom_field;
 pub mod integration;
 pub mod notification;
 pub mod organization;
+pub mod project;
 pub mod report;
+pub mod sla_policy;
+pub mod sprint;
 pub mod tag;
 pub mod ticket;
 pub mod time_entry;
 pub mod user;
-pub mod custom_field;
-pub mod project;
-pub mod sla_policy;
-pub mod sprint;
-pub mod workflow;
 pub mod webhook;
+pub mod workflow;
 
 use std::sync::LazyLock;
 

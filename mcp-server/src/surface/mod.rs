@@ -1,35 +1,19 @@
 //! How operations appear as MCP tools. A surface only translates; the gate and dispatch decide.
 
-use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
+use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value};
 
 use crate::access::{Caller, Gate, Granted, Role, Tools};
 use crate::dispatch::Server;
-use crate::error::ToolError;
+use crate::error::Result;
 use crate::operation::Effect;
 
 pub fn list(gate: &Gate, role: Role, tools: &Tools) -> Vec<Tool> {
     gate.visible(role, tools).map(as_tool).collect()
 }
 
-/// An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
-pub async fn call(
-    server: &Server,
-    caller: &Caller,
-    tool: &str,
-    arguments: Map<String, Value>,
-) -> Result<CallToolResult, ErrorData> {
-    match server.call(caller, tool, arguments).await {
-        Ok(output) => {
-            let text = serde_json::to_string(&output).unwrap_or_default();
-            let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-            result.structured_content = Some(output);
-            Ok(result)
-        }
-        Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
-        Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())])),
-    }
+pub async fn call(server: &Server, caller: &Caller, tool: &str, arguments: Map<String, Value>) -> Result<Value> {
+    server.call(caller, tool, arguments).await
 }
 
 fn as_tool(granted: Granted<'_>) -> Tool {

@@ -185,8 +185,8 @@ async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Optio
                 (SELECT name FROM users WHERE id = t.assignee_id) AS assigned_to,
                 (SELECT name FROM teams WHERE id = t.team_id) AS team,
                 (SELECT name FROM organizations WHERE id = t.organization_id) AS organization,
-                ARRAY(SELECT g.name FROM ticket_tags JOIN tags g ON g.id = tag_id
-                      WHERE ticket_id = t.id AND g.deleted_at IS NULL ORDER BY g.name) AS tags,
+                array_remove(ARRAY(SELECT (SELECT name FROM tags WHERE id = tag_id AND deleted_at IS NULL)
+                                   FROM ticket_tags WHERE ticket_id = t.id ORDER BY 1), NULL) AS tags,
                 ARRAY(SELECT (e.id, e.created_at, e.event_type, (SELECT name FROM users WHERE id = e.author_id), e.public,
                               substr(e.body, CASE WHEN e.id = $3 THEN $4 + 1 ELSE 1 END, 40000))
                       FROM ticket_events e

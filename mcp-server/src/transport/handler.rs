@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use crate::access::Caller;
 use crate::dispatch::Server;
+use crate::error::ToolError;
 use crate::surface;
 
 #[derive(Clone)]
@@ -54,6 +55,11 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
-        surface::call(&self.server, self.caller(&context)?, &request.name, arguments).await.map(Into::into)
+        // An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
+        match surface::call(&self.server, self.caller(&context)?, &request.name, arguments).await {
+            Ok(output) => Ok(CallToolResult::structured(output).into()),
+            Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
+            Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()),
+        }
     }
 }

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 
 use super::handler::Handler;
 use super::origin::{self, AllowedHosts};
-use super::{MAX_MESSAGE_BYTES, shutdown_signal};
+use super::{MAX_MESSAGE_BYTES, shortcut, shutdown_signal};
 use crate::access::keys::Authenticator;
 use crate::dispatch::Server;
 
@@ -52,6 +52,7 @@ fn router(server: Arc<Server>, hosts: AllowedHosts) -> Router {
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
     Router::new()
         .route_service("/mcp", mcp)
+        .route_layer(from_fn_with_state(server.clone(), shortcut::answer))
         .route_layer(from_fn_with_state(Arc::new(Authenticator::new(server.database.clone())), require_key))
         .merge(crate::web::router(server.clone()))
         .route_layer(from_fn_with_state(Arc::new(hosts), origin::check))

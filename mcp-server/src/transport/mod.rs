@@ -3,6 +3,7 @@
 mod handler;
 pub mod http;
 pub mod origin;
+mod shortcut;
 pub mod stdio;
 
 /// The largest HTTP body or stdio line.

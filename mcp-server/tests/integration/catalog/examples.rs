@@ -2,12 +2,9 @@ use super::*;
 
 /// What must be true of the demo tenant before an example can work.
 fn prepare(helpdesk: &Helpdesk, name: &str) {
-    let run = |name: &str| drop(call(helpdesk, name, &example(named(name))).unwrap());
+    let run = |name: &str, arguments: Value| drop(call(helpdesk, name, &arguments).unwrap());
     match name {
-        "sprint_complete" | "sprint_remove_issue" | "project_remove_member" | "organization_remove_member" if false => {
-            run(name)
-        }
-        _ if name.starts_with("api_key") => drop(helpdesk.key("--agent support")),
+        "notification_mark_read" => run("notification_create", json!({"message": "Unread"})),
         _ => {}
     }
 }
