@@ -5,6 +5,10 @@ fn prepare(helpdesk: &Helpdesk, name: &str) {
     let run = |name: &str, arguments: Value| drop(call(helpdesk, name, &arguments).unwrap());
     match name {
         "notification_mark_read" => run("notification_create", json!({"message": "Unread"})),
+        "user_authenticate" | "user_change_password" => {
+            run("user_update", json!({"user_id": "USR-6", "password": "their current password"}));
+        }
+        _ if name.starts_with("api_key") => drop(helpdesk.key("--agent support")),
         _ => {}
     }
 }

@@ -17,6 +17,8 @@ fn may(role: &str, entry: &Entry) -> bool {
         "comment_list",
         "comment_create",
         "comment_batch_create",
+        "attachment_get",
+        "attachment_list",
     ];
     let is_work = !["api_key", "webhook", "integration", "audit_log"].contains(&entity) && name != "user_authenticate";
     let staff_change = ["ticket", "comment", "tag", "attachment", "time_entry", "sprint", "report"].contains(&entity);

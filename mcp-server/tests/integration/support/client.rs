@@ -88,7 +88,7 @@ impl Client {
         let mut pages = Vec::new();
         loop {
             let page = self.call(tool, arguments.clone()).await;
-            assert_eq!(page["has_more"], page["next_cursor"].is_string());
+            assert_eq!(page["has_more"] == true, page["next_cursor"].is_string());
             arguments["cursor"] = page["next_cursor"].clone();
             pages.push(page);
             if arguments["cursor"].is_null() {
