@@ -21,6 +21,7 @@ pub mod operation;
 pub mod options;
 pub mod outbox;
 pub mod paging;
+pub mod ranking;
 pub mod review;
 pub mod schema;
 pub mod seed;

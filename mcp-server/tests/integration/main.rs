@@ -16,6 +16,7 @@ mod import_again;
 mod inbox;
 mod notifications;
 mod planning;
+mod ranking;
 mod read_tools;
 mod second_wall;
 mod seed;
