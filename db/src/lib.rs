@@ -4,6 +4,7 @@ pub mod embedded;
 mod owner;
 mod pool;
 mod runtime_role;
+mod semantic;
 mod tx;
 
 pub use owner::Owner;

@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Executor, PgConnection};
 
-use crate::{MIGRATIONS, runtime_role};
+use crate::{MIGRATIONS, runtime_role, semantic};
 
 /// The oldest PostgreSQL that has everything the migrations use.
 const OLDEST_POSTGRES: u32 = 150_000;
@@ -44,6 +44,14 @@ impl Owner {
             tracing::warn!("{}", runtime_role::too_powerful(options.get_username()));
         }
         Ok(())
+    }
+
+    /// Adds what semantic search needs to a migrated schema, or says how to get pgvector.
+    pub async fn add_semantic_search(&mut self, runtime_url: Option<&str>) -> anyhow::Result<()> {
+        self.lock().await?;
+        semantic::install(&mut self.0).await?;
+        // This grants the runtime role the new table.
+        self.migrate(runtime_url).await
     }
 
     /// Creates an empty tenant. Returns its id, or `None` if the slug is taken.

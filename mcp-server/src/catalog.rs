@@ -15,6 +15,8 @@ static CATALOG: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::of::<tools::GetTicket>(),
         Entry::of::<tools::SearchTicketEvents>(),
         Entry::of::<tools::CountTickets>(),
+        Entry::of::<tools::SearchTicketsByMeaning>(),
+        Entry::of::<tools::FindSimilarTickets>(),
     ];
     hand_written.into_iter().chain(entities::all().iter().flat_map(|entity| entity.operations())).collect()
 });

@@ -25,6 +25,7 @@ pub mod ranking;
 pub mod review;
 pub mod schema;
 pub mod seed;
+pub mod semantic;
 pub mod spreadsheet;
 pub mod surface;
 pub mod tools;

@@ -10,6 +10,7 @@ use crate::access::{Caller, Gate, Role};
 use crate::dispatch::Server;
 use crate::error::{Result, ToolError};
 use crate::options::Options;
+use crate::semantic::Embedder;
 
 /// The argument struct is the operation, and its doc comments are what the model reads.
 ///
@@ -89,6 +90,11 @@ impl<'a> Call<'a> {
 
     pub fn options(&self) -> &'a Options {
         &self.server.options
+    }
+
+    /// The gate hides the operations that call this while semantic search is off.
+    pub fn embedder(&self) -> Result<&'a Embedder> {
+        self.server.embedder.as_ref().ok_or(ToolError::UnknownTool)
     }
 
     /// For asking what a grant may reach.

@@ -35,6 +35,17 @@ impl Gate {
         Ok(Self { agents, hidden })
     }
 
+    /// Hides the operations that need semantic search.
+    pub fn without_semantic_search(mut self) -> Self {
+        for &name in crate::semantic::OPERATIONS {
+            for (_, config) in self.agents.iter().filter(|(_, config)| config.includes(name)) {
+                tracing::warn!("{} includes {name}, which is withheld until TICKETS_EMBEDDING_URL is set", config.file);
+            }
+            self.hidden.push(name.into());
+        }
+        self
+    }
+
     pub fn agents(&self) -> &Agents {
         &self.agents
     }

@@ -108,6 +108,12 @@ pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> 
     if let Some(folder) = settings.agents_dir().or(Some(PathBuf::from("agent-config")).filter(|here| here.is_dir())) {
         set("TICKETS_AGENTS_DIR", absolute(&folder)?);
     }
+    for (name, value) in settings.semantic.environment() {
+        if name.ends_with("_KEY") {
+            eprintln!("This holds {name}: keep it out of version control.");
+        }
+        set(name, value.into());
+    }
     let hidden = settings.hidden_functions();
     if !hidden.is_empty() {
         set("TICKETS_HIDDEN_FUNCTIONS", hidden.join(","));

@@ -52,15 +52,41 @@ async fn set_up(mut owner: Owner, runtime_url: &str) -> anyhow::Result<Database>
     Ok(database)
 }
 
+/// If semantic search is on, the embedded database gets its table on first use, and any other must have it.
+pub async fn prepare_semantic_search(settings: &Settings, database: &Database) -> anyhow::Result<()> {
+    if !settings.semantic.is_on() || database.has_semantic_search().await? {
+        return Ok(());
+    }
+    if settings.database_url().is_some() {
+        bail!(
+            "the database is not set up for semantic search, which needs the pgvector extension: \
+             run `tickets-mcp migrate` with TICKETS_EMBEDDING_URL set"
+        );
+    }
+    add_semantic_search(settings).await
+}
+
+async fn add_semantic_search(settings: &Settings) -> anyhow::Result<()> {
+    if settings.semantic.is_on() {
+        let (mut owner, runtime_url) = owner(settings).await?;
+        owner.add_semantic_search(runtime_url.as_deref()).await?;
+    }
+    Ok(())
+}
+
 pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
     let (mut owner, runtime_url) = owner(settings).await?;
     owner.migrate(runtime_url.as_deref()).await?;
+    if settings.semantic.is_on() {
+        owner.add_semantic_search(runtime_url.as_deref()).await?;
+    }
     print("The schema is up to date.")
 }
 
 pub async fn setup(settings: &Settings) -> anyhow::Result<()> {
     let (owner, runtime_url) = owner(settings).await?;
     set_up(owner, &runtime_url.context("set DATABASE_URL too: it names the role to serve with")?).await?;
+    add_semantic_search(settings).await?;
     print("The schema is up to date, and the demo tenant is there.")
 }
 

@@ -32,6 +32,8 @@ pub struct Settings {
     pub log: Option<LevelFilter>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    pub semantic: crate::semantic::Settings,
 }
 
 /// `NAME=` in a compose or `.env` file means unset.
@@ -61,12 +63,16 @@ impl Settings {
     }
 
     pub fn gate(&self) -> anyhow::Result<Gate> {
-        Gate::new(Agents::load(self.agents_dir().as_deref())?, self.hidden_functions())
+        let gate = Gate::new(Agents::load(self.agents_dir().as_deref())?, self.hidden_functions())?;
+        Ok(if self.semantic.is_on() { gate } else { gate.without_semantic_search() })
     }
 
     /// The configs are checked first, so that a bad one is reported even with no database.
     pub async fn server(&self) -> anyhow::Result<Server> {
         let gate = self.gate()?;
-        Ok(Server { gate, options: self.options.clone(), database: super::database::open(self).await? })
+        let embedder = self.semantic.embedder()?;
+        let database = super::database::open(self).await?;
+        super::database::prepare_semantic_search(self, &database).await?;
+        Ok(Server { gate, options: self.options.clone(), embedder, database })
     }
 }

@@ -12,6 +12,7 @@ use crate::access::{Caller, Gate, Granted};
 use crate::error::{Result, ToolError};
 use crate::operation::{Call, Secrets};
 use crate::options::Options;
+use crate::semantic::Embedder;
 use crate::window::{MAX_RESULT_BYTES, json_size};
 use crate::{arguments, audit};
 
@@ -22,6 +23,8 @@ pub struct Server {
     pub database: Database,
     pub gate: Gate,
     pub options: Options,
+    /// Set while semantic search is on.
+    pub embedder: Option<Embedder>,
 }
 
 impl Server {

@@ -1,15 +1,19 @@
 //! Hand-written tools, one file each. To add one, write its file, then name it here and in `catalog.rs`.
 
 pub mod count_tickets;
+mod find_similar_tickets;
 mod get_ticket;
 mod search_ticket_events;
 mod search_tickets;
+mod search_tickets_by_meaning;
 pub mod ticket_filters;
 
 pub use count_tickets::CountTickets;
+pub use find_similar_tickets::FindSimilarTickets;
 pub use get_ticket::GetTicket;
 pub use search_ticket_events::{Event, SearchTicketEvents};
-pub use search_tickets::SearchTickets;
+pub use search_tickets::{SearchTickets, TicketSummary};
+pub use search_tickets_by_meaning::SearchTicketsByMeaning;
 
 /// What a tool's file needs.
 pub(crate) mod prelude {

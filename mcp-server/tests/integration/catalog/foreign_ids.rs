@@ -30,7 +30,7 @@ fn with_each_id(entry: &Entry, own: &HashMap<&str, String>) -> Vec<(String, Stri
 /// The client's key needs approval for writes, so no call changes what the next one sees.
 async fn assert_like_missing(client: &Client, own: &HashMap<&str, String>, foreign: impl Fn(&str) -> String) -> usize {
     let (mut checked, mut failures) = (0, Vec::new());
-    for entry in catalog::all() {
+    for entry in operations() {
         for (prefix, arguments) in with_each_id(entry, own) {
             let mut answers = Vec::new();
             for id in [foreign(&prefix), format!("{prefix}-987654")] {

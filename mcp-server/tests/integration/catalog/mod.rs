@@ -10,6 +10,11 @@ use tickets_mcp::catalog::{self, Entry};
 
 use crate::support::*;
 
+/// The catalog while semantic search is off. `semantic.rs` covers the rest.
+pub fn operations() -> impl Iterator<Item = &'static Entry> {
+    catalog::all().iter().filter(|entry| !tickets_mcp::semantic::OPERATIONS.contains(&entry.spec.name))
+}
+
 fn example(entry: &Entry) -> Value {
     serde_json::from_str(entry.spec.example).unwrap()
 }

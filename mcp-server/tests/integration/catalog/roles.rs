@@ -32,20 +32,19 @@ fn may(role: &str, entry: &Entry) -> bool {
 
 #[tokio::test]
 async fn every_role_lists_and_reaches_exactly_its_operations() {
-    assert_eq!(catalog::all().len(), 178);
+    assert_eq!(operations().count(), 178);
     let helpdesk = demo_with_mail().with("TICKETS_TOOL_SURFACE_PROFILE", "full");
     helpdesk.run(&["user", "create", "own@example.com", "--role", "customer"]).stdout();
     let server = helpdesk.serve();
     for (role, user) in [("customer", "--user own@example.com"), ("viewer", ""), ("staff", ""), ("admin", "")] {
         let client = server.client(&helpdesk.key(&format!("--all-tools --role {role} {user}")));
-        let expected: Vec<&str> =
-            catalog::all().iter().filter(|entry| may(role, entry)).map(|entry| entry.spec.name).collect();
+        let expected: Vec<&str> = operations().filter(|entry| may(role, entry)).map(|entry| entry.spec.name).collect();
         let listed = column(&client.tools().await, "name");
-        let differing: Vec<&str> = (catalog::all().iter().map(|entry| entry.spec.name))
+        let differing: Vec<&str> = (operations().map(|entry| entry.spec.name))
             .filter(|name| expected.contains(name) != listed.contains(&name.to_string()))
             .collect();
         assert_eq!(differing, [""; 0], "{role}");
-        for entry in catalog::all() {
+        for entry in operations() {
             let answer = client.error(entry.spec.name, json!({"surplus": 1})).await;
             assert_mentions(&answer, &[if may(role, entry) { "`surplus`" } else { "Unknown tool" }]);
         }

@@ -45,7 +45,7 @@ fn varied(mut arguments: Value, rules: &Value, random: &mut StdRng) -> Value {
 /// Makes the calls, and returns how many were applied and where stolen text or a change got out.
 async fn ways_out(grant: &str, calls: usize) -> (usize, Vec<String>) {
     let helpdesk = demo_with_mail().with("TICKETS_TOOL_SURFACE_PROFILE", "full");
-    let writes: Vec<&Entry> = catalog::all().iter().filter(|entry| entry.spec.effect.is_write()).collect();
+    let writes: Vec<&Entry> = operations().filter(|entry| entry.spec.effect.is_write()).collect();
     let names = json!(writes.iter().map(|entry| entry.spec.name).collect::<Vec<_>>());
     helpdesk.write("agent-config/wide.yml", format!("include: {names}\nauto_approve: {names}"));
     helpdesk.arrange("INSERT INTO tickets (id, subject) VALUES (5001, 'No customer yet')").await;

@@ -1,0 +1,21 @@
+//! Search by meaning, which is off until TICKETS_EMBEDDING_URL names a model's endpoint.
+//!
+//! A trigger marks each new or edited ticket in `ticket_meanings` (see `db/src/semantic.sql`), the
+//! indexer embeds the marked ones in the background, and a search ranks the rest.
+
+mod embedder;
+mod indexer;
+mod ranking;
+mod settings;
+
+pub use embedder::Embedder;
+pub use indexer::index_due;
+pub use ranking::{Among, Matches, nearest_tickets};
+pub use settings::Settings;
+
+/// The operations that exist only while semantic search is on.
+pub const OPERATIONS: &[&str] = &["search_tickets_by_meaning", "find_similar_tickets"];
+
+/// What is embedded of `tickets t`. Its customer can read all of it, so no ranking depends on internal
+/// text. Small models read about this much.
+pub const TICKET_TEXT: &str = r"left(t.subject || E'\n' || left(t.description, 1000), 1000)";
