@@ -54,9 +54,9 @@ pub async fn of_call(tx: &mut Tx, call_id: i64) -> sqlx::Result<Vec<Change>> {
     );
     let changes: Vec<Json<Change>> = tx.values(sql.bind(call_id)).await?;
     let readable = |Json(mut change): Json<Change>| {
-        for columns in [&mut change.before, &mut change.after, &mut change.audience] {
-            spell_ids(&change.entity, columns);
-        }
+        spell_ids(&change.entity, &mut change.before);
+        spell_ids(&change.entity, &mut change.after);
+        spell_ids("ticket", &mut change.audience);
         change
     };
     Ok(changes.into_iter().map(readable).collect())

@@ -8,8 +8,3 @@ SET industry = 'Hospitality', tier = 'premium', employee_count = 340, timezone =
     billing = '{"plan": "Trade", "cycle": "yearly", "currency": "EUR"}',
     limits = '{"max_members": 25}'
 WHERE name = 'Harbor Lane Hotels';
-
--- It has expired, and its secret was never known to anyone.
-INSERT INTO api_keys (name, secret_hash, user_id, role, agent, expires_at)
-SELECT 'Trial of the support agent', sha256(uuid_send(gen_random_uuid())), id, 'viewer', 'support', now()
-FROM users WHERE name = 'Priya Nair';
