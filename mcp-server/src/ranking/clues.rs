@@ -12,7 +12,7 @@ const LATER_ENTITY: f32 = 0.62;
 /// In "ticket comments", too.
 const QUALIFYING_ENTITY: f32 = 0.7;
 const LATER_VERB: f32 = 0.6;
-const PAST_TENSE: f32 = 0.45;
+const PAST_TENSE: f32 = 0.25;
 /// One word of a longer name, such as "key" for `api_key`.
 const PART_OF_NAME: f32 = 0.45;
 const IMPLIED_UPDATE: f32 = 0.7;
@@ -68,7 +68,8 @@ impl<'a> Clues<'a> {
             |term: usize| mentions.iter().flatten().any(|clue| clue.term == term && clue.strength >= CLEAR);
         // The last of the first run of nouns is what the request is about.
         let first = (0..self.terms.len()).find(|&term| names_entity(term));
-        let head = first.and_then(|first| (first..).take_while(|&term| names_entity(term)).last());
+        let continues = |term: usize| names_entity(term) && self.first_verb != Some(term - 1);
+        let head = first.map(|first| (first + 1..).take_while(|&term| continues(term)).last().unwrap_or(first));
         self.head = head;
         for (entity, mentions) in entities.iter().zip(&mentions) {
             let placed = mentions.iter().map(|clue| {
@@ -106,6 +107,10 @@ impl<'a> Clues<'a> {
 
     pub fn entity(&self, key: &str) -> Option<Clue> {
         self.entities.get(key).copied()
+    }
+
+    pub fn is_plural(&self, key: &str) -> bool {
+        self.of(key).any(|clue| clue.plural && clue.strength >= CLEAR)
     }
 
     /// The best evidence for one word of an action.

@@ -19,6 +19,7 @@ const SPECIAL_ACTION: f32 = 3.8;
 const SPECIAL_ACTION_COST: f32 = 0.9;
 /// The share of `get` in `get_history`, where `history` has 1.
 const PLAIN_VERB_SHARE: f32 = 0.45;
+const BOTH_NOUNS: f32 = 0.9;
 const BATCH: f32 = 1.6;
 const BATCH_COST: f32 = 0.8;
 const NUMBER_AGREES: f32 = 0.6;
@@ -156,17 +157,22 @@ impl Indexed {
         let (mut found, mut possible, mut special) = (0.0, 0.0, None::<f32>);
         for (stem, plain) in &self.action {
             let clue = clues.action(stem, self.writes, entity);
-            let strength = clue.map_or(0.0, |clue| clue.strength);
+            let mut strength = clue.map_or(0.0, |clue| clue.strength);
+            // `project_add_member` accounts for both nouns of "add a colleague to the project".
+            if let (Some(clue), Some(entity)) = (clue, entity)
+                && !plain
+                && Some(clue.term) == clues.head
+                && entity.term > clue.term
+            {
+                strength = strength.max(BOTH_NOUNS);
+                entity_strength = entity.anywhere;
+            }
             used.extend(clue.map(|clue| clue.term));
             let share = if *plain { PLAIN_VERB_SHARE } else { 1.0 };
             found += share * strength;
             possible += share;
             if !plain {
                 special = Some(special.unwrap_or(0.0).max(strength));
-                // `sprint_add_issue` accounts for both nouns of "add a ticket to the sprint".
-                if clue.is_some_and(|clue| Some(clue.term) == clues.head) {
-                    entity_strength = entity.map_or(0.0, |clue| clue.anywhere);
-                }
             }
         }
         let action = if possible > 0.0 { found / possible } else { 0.0 };
@@ -177,7 +183,7 @@ impl Indexed {
             None => PLAIN_ACTION * action,
         };
 
-        let plural = entity.is_some_and(|clue| clue.plural);
+        let plural = entity.is_some_and(|clue| clue.plural) || clues.is_plural(&self.entity);
         if self.batch {
             score += BATCH * clues.many(plural) * (2.0 * action).min(1.0) - BATCH_COST;
         }

@@ -55,16 +55,22 @@ impl Vocabulary {
 }
 
 impl Phrase {
+    /// Whether the first word has the listed form, where stemming hides a difference that matters: "comments on"
+    /// is not "comment on", "log hours" is not "logged hours", and "attachment" is not "attach".
+    fn admits(&self, given: &Word) -> bool {
+        let listed = &self.words[0];
+        let is_single = self.words.len() == 1 && self.after_gap.is_empty();
+        let is_inflected = given.is_plural() && !listed.is_plural() || given.is_past_tense() && !listed.is_past_tense();
+        (is_single || !is_inflected)
+            && (given.is_past_tense() || !listed.is_past_tense())
+            && (listed.text.contains("ment") || !given.text.contains("ment"))
+    }
+
     fn starts(&self, text: &[Word]) -> bool {
         let Some((start, rest)) = text.split_at_checked(self.words.len()) else { return false };
         let ends = |window: &[Word]| window.iter().map(|word| &word.stem).eq(&self.after_gap);
-        // "Comment on" asks for a comment; "comments on" does not.
-        let is_longer = self.words.len() > 1 || !self.after_gap.is_empty();
-        let (given, listed) = (&start[0], &self.words[0]);
-        if is_longer && (given.is_plural() && !listed.is_plural() || given.is_past_tense() && !listed.is_past_tense()) {
-            return false;
-        }
-        start.iter().zip(&self.words).all(|(given, wanted)| given.stem == wanted.stem)
+        self.admits(&start[0])
+            && start.iter().zip(&self.words).all(|(given, wanted)| given.stem == wanted.stem)
             && (self.after_gap.is_empty() || rest.windows(self.after_gap.len()).take(LONGEST_GAP + 1).any(ends))
     }
 }
