@@ -1,6 +1,6 @@
 SERVER := cargo run --quiet --locked --package tickets-mcp --
 
-.PHONY: help run test lint bench logs rebuild inspector-tools postgres
+.PHONY: help run run-semantic test test-semantic lint bench logs rebuild inspector-tools postgres
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -9,8 +9,15 @@ run: postgres ## Start the server, and print how to connect to it
 	cargo build --locked --package tickets-mcp
 	@$(SERVER) serve --welcome
 
+run-semantic: ## The same with semantic search: installs pgvector and a model, and uses a database of its own
+	cargo build --locked --package tickets-mcp
+	@scripts/with-semantic $(SERVER) serve --welcome
+
 test: postgres ## Run the tests
 	cargo test --locked --workspace
+
+test-semantic: ## Run the tests that need pgvector and the model
+	TICKETS_EMBEDDER_PORT=0 scripts/with-semantic cargo test --locked --workspace --test integration semantic:: -- --ignored
 
 lint: ## Check the Rust, Python, shell and workflow files
 	scripts/lint

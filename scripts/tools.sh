@@ -17,5 +17,7 @@ if ! cmp -s scripts/tools.sh .tools/installed; then
         @modelcontextprotocol/inspector@2.12.0 @modelcontextprotocol/conformance@0.2.0-alpha.12
     python3 -m venv .tools/venv
     .tools/venv/bin/pip install --quiet --disable-pip-version-check mcp==2.4.1 mypy==2.5.0 playwright==1.66.1 ruff==0.17.8
+    # For their type annotations.
+    .tools/venv/bin/pip install --quiet --disable-pip-version-check --requirement embedder/requirements.txt
     cp scripts/tools.sh .tools/installed
 fi

@@ -20,6 +20,7 @@ mod ranking;
 mod read_tools;
 mod second_wall;
 mod seed;
+mod semantic;
 mod tickets;
 mod transports;
 mod webhook_rules;
