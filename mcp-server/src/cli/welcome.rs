@@ -26,6 +26,10 @@ pub async fn show(server: &Server, settings: &Settings, mut address: SocketAddr)
     let target =
         format!("--transport http --server-url 'http://{address}/mcp' --header 'Authorization: Bearer {secret}'");
     let config = Client::ClaudeDesktop.config("stdio", connect::local_entry(&grant, settings)?);
+    if server.embedder.is_some() {
+        let names = crate::semantic::OPERATIONS.join(" and ");
+        print(format_args!("\nSemantic search is on. To give it to an agent, add {names} to its `include`."))?;
+    }
     print(format_args!(
         "
 The new key {id} lets the `support` agent read the `demo` tenant.
