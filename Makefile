@@ -1,6 +1,6 @@
 SERVER := cargo run --quiet --locked --package tickets-mcp --
 
-.PHONY: help run run-semantic test test-semantic lint bench logs rebuild inspector-tools postgres
+.PHONY: help run run-semantic test test-semantic lint bench surface-costs logs rebuild inspector-tools postgres
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -24,6 +24,9 @@ lint: ## Check the Rust, Python, shell and workflow files
 
 bench: postgres ## Measure the server beside Google's MCP Toolbox and pgbench
 	bench/run
+
+surface-costs: postgres ## Count the tokens that each tool surface costs
+	cargo test --locked --workspace --test integration surfaces::costs -- --nocapture
 
 inspector-tools: postgres ## List the support agent's tools with the official Inspector
 	cargo build --locked --package tickets-mcp

@@ -51,7 +51,18 @@ services:
       DATABASE_URL: *runtime-url
       TICKETS_AGENTS_DIR: /agent-config
       TICKETS_ALLOWED_HOSTS: server,${TICKETS_ALLOWED_HOSTS:-}
-      TICKETS_HIDDEN_FUNCTIONS: ${TICKETS_HIDDEN_FUNCTIONS:-}
+      # These are passed on from your shell or .env when set there.
+      TICKETS_HIDDEN_FUNCTIONS:
+      TICKETS_TOOL_SURFACE_PROFILE:
+      TICKETS_PER_ACTION_TOOL:
+      TICKETS_PREFIX:
+      TICKETS_APPROVAL_SECONDS:
+      TICKETS_MAX_PENDING:
+      TICKETS_PUBLIC_URL:
+      TICKETS_SMTP_URL:
+      TICKETS_MAIL_FROM:
+      TICKETS_WEBHOOK_ALLOW:
+      TICKETS_LOG:
     volumes:
       - ./agent-config:/agent-config:ro
     ports:

@@ -17,6 +17,40 @@ pub struct AgentConfig {
     pub auto_approve: Vec<String>,
     pub tool_overrides: BTreeMap<String, ToolOverride>,
     pub system_prompt: Option<String>,
+    /// Overrides the server's setting.
+    pub surface: Option<Surface>,
+}
+
+/// How operations are shown as tools. It never changes which ones are granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Surface {
+    Auto,
+    Full,
+    Search,
+    Intents,
+}
+
+impl std::str::FromStr for Surface {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "full" => Ok(Self::Full),
+            "search" => Ok(Self::Search),
+            "intents" => Ok(Self::Intents),
+            _ => Err(format!("{text:?} is not a surface. Choose auto, full, search or intents")),
+        }
+    }
+}
+
+impl TryFrom<String> for Surface {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -32,13 +66,14 @@ struct Yaml {
     auto_approve: Option<Vec<String>>,
     tool_overrides: Option<BTreeMap<String, ToolOverride>>,
     system_prompt: Option<String>,
+    surface: Option<Surface>,
 }
 
 impl AgentConfig {
     pub fn parse(file: &str, text: &str) -> Result<Self, ConfigError> {
         let refuse = |cause: String| ConfigError { file: file.to_owned(), cause };
         let yaml: Option<Yaml> = serde_saphyr::from_str(text).map_err(|error| refuse(error.to_string()))?;
-        let Some(Yaml { include: Some(include), auto_approve, tool_overrides, system_prompt }) = yaml else {
+        let Some(Yaml { include: Some(include), auto_approve, tool_overrides, system_prompt, surface }) = yaml else {
             return Err(refuse(
                 "`include` is missing or has no value. List the operations to grant, or write `include: []` for none"
                     .into(),
@@ -50,6 +85,7 @@ impl AgentConfig {
             auto_approve: auto_approve.unwrap_or_default(),
             tool_overrides: tool_overrides.unwrap_or_default(),
             system_prompt,
+            surface,
         };
         for (key, names) in config.name_lists() {
             if let Some(pattern) = names.iter().find(|name| name.contains(['*', '?', '['])) {

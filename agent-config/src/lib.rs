@@ -3,7 +3,7 @@
 mod config;
 mod folder;
 
-pub use config::{AgentConfig, ToolOverride};
+pub use config::{AgentConfig, Surface, ToolOverride};
 pub use folder::Agents;
 
 /// A config that cannot be trusted, with the file it is in.

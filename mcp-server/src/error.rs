@@ -5,7 +5,7 @@ pub type Result<T, E = ToolError> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum ToolError {
     /// One answer for unknown, hidden and not granted, so that it reveals nothing about the catalog.
-    #[error("Unknown tool. Only the tools that this server lists for you can be called.")]
+    #[error("Unknown tool. Use only the names that this server lists or finds for you.")]
     UnknownTool,
     #[error("Invalid argument `{field}`: {problem}")]
     Invalid { field: String, problem: String },

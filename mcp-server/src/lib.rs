@@ -12,6 +12,7 @@ pub mod background;
 pub mod catalog;
 pub mod changes;
 pub mod cli;
+pub mod design;
 pub mod dispatch;
 pub mod entities;
 pub mod entity;

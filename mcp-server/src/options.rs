@@ -1,4 +1,4 @@
-//! The settings that operations read.
+//! The settings that operations and surfaces read.
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -8,6 +8,8 @@ pub struct Options {
     /// How many writes one key may have waiting
     #[arg(long, global = true, env = "TICKETS_MAX_PENDING", default_value_t = 500, value_name = "N")]
     pub max_pending: u32,
+    #[command(flatten)]
+    pub surface: crate::surface::SurfaceSettings,
     #[command(flatten)]
     pub outbox: crate::outbox::Settings,
     #[command(flatten)]

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Result, ToolError};
-use crate::types::{Timestamp, schema_is};
+use crate::types::{Timestamp, choice, schema_is};
 use crate::window::{CONTENT_BYTES, json_size};
 
 /// How many rows to return. Out of range is clamped, not refused.
@@ -77,6 +77,29 @@ pub struct Paging {
     pub limit: Limit,
     /// `next_cursor` from the previous page; keep the other arguments the same.
     pub cursor: Option<Cursor>,
+}
+
+choice! {
+    #[derive(Default)]
+    pub enum Sort {
+        #[default]
+        Newest = "newest",
+        Oldest = "oldest",
+        RecentlyUpdated = "recently_updated",
+        LeastRecentlyUpdated = "least_recently_updated",
+    }
+}
+
+impl Sort {
+    /// The column, the comparison that finds the rows after a position, and the direction.
+    pub fn sql(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Newest => ("created_at", "<", "DESC"),
+            Self::Oldest => ("created_at", ">", "ASC"),
+            Self::RecentlyUpdated => ("updated_at", "<", "DESC"),
+            Self::LeastRecentlyUpdated => ("updated_at", ">", "ASC"),
+        }
+    }
 }
 
 /// A row's place in a listing: its time, and its id to break ties.

@@ -68,7 +68,9 @@ def postgres(service: Service) -> Iterator[None]:
 
 def environment(service: Service) -> dict[str, str]:
     """The image's environment under the service's."""
-    inside: dict[str, str] = dict(re.findall(r"^ENV (\w+)=(.*)", DOCKERFILE, re.MULTILINE)) | service["environment"]
+    inside: dict[str, str] = dict(re.findall(r"^ENV (\w+)=(.*)", DOCKERFILE, re.MULTILINE))
+    # A name with no value is passed on only if it is set outside.
+    inside |= {name: value for name, value in service["environment"].items() if value is not None}
     local = {"@postgres:5432/": f"@127.0.0.1:{DATABASE_PORT}/"}
     local |= {f"0.0.0.0:{port['target']}": f"127.0.0.1:{SERVER_PORT}" for port in service.get("ports", [])}
     local |= {volume["target"]: volume["source"] for volume in service.get("volumes", [])}

@@ -118,12 +118,12 @@ fn clean_free_form(rules: &Value, fields: Map<String, Value>, path: &str) -> Res
 }
 
 /// Models fill optional arguments with `null` or `""` to mean "not given".
-fn is_absent(value: &Value) -> bool {
+pub fn is_absent(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
 /// Some clients send an object or array as a string of JSON.
-fn from_json_text(value: Value) -> Value {
+pub fn from_json_text(value: Value) -> Value {
     let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     parsed.filter(|parsed| parsed.is_object() || parsed.is_array()).unwrap_or(value)
 }

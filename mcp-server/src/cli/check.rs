@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Settings, print};
 use crate::access::{Granted, Role, Tools};
-use crate::entities;
 use crate::entity::Guard;
+use crate::{catalog, design, entities};
 
 /// Building the gate is the validation. It needs no database.
 pub fn run(settings: &Settings) -> anyhow::Result<()> {
@@ -37,7 +37,9 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
             ways_out.iter().try_for_each(|reason| print(format_args!("                        - {reason}")))?;
         }
     }
-    Ok(())
+    let faults = design::faults(catalog::all());
+    anyhow::ensure!(faults.is_empty(), "the design check failed:\n{}", faults.join("\n"));
+    print("Every operation passes the design check.")
 }
 
 fn guard(write: &Granted<'_>) -> Guard {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde_json::{Map, Value, json};
+use tickets_agent_config::Surface;
 use tickets_db::embedded;
 
 use super::{Grant, Settings, database, keys, print};
@@ -93,6 +94,10 @@ fn docker_entry(grant: &Grant) -> Value {
     json!({ "command": docker.to_string_lossy(), "args": ([&exec[..], &stdio_arguments(grant)].concat()) })
 }
 
+/// The starts of the names of the settings for approvals, mail and webhooks.
+const WRITE_SETTINGS: &[&str] =
+    &["TICKETS_APPROVAL", "TICKETS_MAX", "TICKETS_MAIL", "TICKETS_SMTP", "TICKETS_PUBLIC", "TICKETS_WEBHOOK"];
+
 /// A client starts the server in another folder and with hardly any environment, so this spells everything out.
 pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> {
     let mut env = Map::new();
@@ -117,6 +122,13 @@ pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> 
     let hidden = settings.hidden_functions();
     if !hidden.is_empty() {
         set("TICKETS_HIDDEN_FUNCTIONS", hidden.join(","));
+    }
+    if settings.options.surface.surface != Surface::Auto {
+        set("TICKETS_TOOL_SURFACE_PROFILE", format!("{:?}", settings.options.surface.surface).to_lowercase());
+    }
+    let changes_writes = |name: &str| WRITE_SETTINGS.iter().any(|start| name.starts_with(start));
+    for (name, value) in std::env::vars().filter(|(name, _)| changes_writes(name)) {
+        set(&name, value);
     }
     Ok(json!({ "command": absolute(&std::env::current_exe()?)?, "args": stdio_arguments(grant), "env": env }))
 }

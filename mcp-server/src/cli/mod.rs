@@ -40,13 +40,13 @@ enum Command {
     /// Serve MCP over stdin and stdout
     Stdio(Grant),
     /// Print tools/list for a grant
-    Tools(Grant),
+    Tools(tools::ListTools),
     /// Call one tool and print its result
     Call(tools::CallTool),
     /// List, approve and reject the writes that wait for a person
     #[command(subcommand)]
     Approvals(approvals::ApprovalsCommand),
-    /// Validate every agent config and print what each agent can do
+    /// Validate every agent config and tool, and print what each agent can do
     Check,
     /// Print the config that connects a client
     Connect(connect::Connect),
@@ -98,7 +98,7 @@ impl Command {
         match self {
             Self::Serve(command) => command.run(settings).await,
             Self::Stdio(grant) => serve::stdio(&grant, settings).await,
-            Self::Tools(grant) => tools::list(&grant, settings).await,
+            Self::Tools(command) => command.run(settings),
             Self::Call(command) => command.run(settings).await,
             Self::Approvals(command) => command.run(settings).await,
             Self::Check => check::run(settings),

@@ -31,7 +31,7 @@ pub struct Settings {
     #[arg(long, global = true, env = "TICKETS_LOG", value_name = "LEVEL")]
     pub log: Option<LevelFilter>,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
     #[command(flatten)]
     pub semantic: crate::semantic::Settings,
 }

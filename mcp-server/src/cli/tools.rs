@@ -4,19 +4,32 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::{Grant, Settings, print};
-use crate::{background, surface};
+use crate::background;
+use crate::surface::{self, Service, View};
 
-/// What a grant lists depends on its role and config alone, so this needs no database.
-pub async fn list(grant: &Grant, settings: &Settings) -> anyhow::Result<()> {
-    let gate = settings.gate()?;
-    let tools = surface::list(&gate, grant.role, &grant.tools(&gate)?);
-    print(format_args!("{:#}", json!({ "tools": tools })))
+#[derive(clap::Args)]
+pub struct ListTools {
+    #[command(flatten)]
+    grant: Grant,
+    /// As at /mcp/SERVICE
+    #[arg(long, value_parser = Service::named)]
+    service: Option<&'static Service>,
+}
+
+impl ListTools {
+    /// What a grant lists depends on its role and config alone, so this needs no database.
+    pub fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        let gate = settings.gate()?;
+        let (role, tools) = (self.grant.role, &self.grant.tools(&gate)?);
+        let view = View { gate: &gate, settings: &settings.options.surface, role, tools, service: self.service };
+        print(format_args!("{:#}", json!({ "tools": view.list() })))
+    }
 }
 
 #[derive(clap::Args)]
 pub struct CallTool {
     #[command(flatten)]
-    grant: Grant,
+    through: ListTools,
     tool: String,
     /// The arguments, as a JSON object
     #[arg(default_value = "{}", value_name = "JSON")]
@@ -28,8 +41,8 @@ impl CallTool {
         let arguments = serde_json::from_str(&self.arguments)
             .context(r#"the arguments must be one JSON object, such as '{"status": "open"}'"#)?;
         let server = settings.server().await?;
-        let caller = self.grant.caller(&server).await?;
-        let output = surface::call(&server, &caller, &self.tool, arguments).await?;
+        let caller = self.through.grant.caller(&server).await?;
+        let output = surface::call(&server, &caller, self.through.service, &self.tool, arguments).await?;
         print(format_args!("{output:#}"))?;
         background::run_due(&server).await;
         Ok(())

@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use crate::access::{Caller, Gate, Granted};
 use crate::error::{Result, ToolError};
-use crate::operation::{Call, Secrets};
+use crate::operation::{Call, Secrets, Spec};
 use crate::options::Options;
 use crate::semantic::Embedder;
 use crate::window::{MAX_RESULT_BYTES, json_size};
@@ -29,8 +29,15 @@ pub struct Server {
 
 impl Server {
     /// Runs one operation for `caller`, in one span. Neither arguments nor results are logged.
-    pub async fn call(&self, caller: &Caller, name: &str, arguments: Map<String, Value>) -> Result<Value> {
-        let granted = self.gate.find(caller.role, &caller.tools, name);
+    /// What the surface has not `offered` is refused like anything else that is not granted.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        name: &str,
+        arguments: Map<String, Value>,
+        offered: impl Fn(&Spec) -> bool,
+    ) -> Result<Value> {
+        let granted = self.gate.find(caller.role, &caller.tools, name).filter(|granted| offered(&granted.entry().spec));
         // A name that is not in the catalog is the caller's own text.
         let tool = granted.map_or("unknown", |granted| granted.entry().spec.name);
         let span = tracing::info_span!("call", tool, tenant = caller.tenant, agent = caller.tools.label());

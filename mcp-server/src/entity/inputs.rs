@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Registered;
 use super::operations::Verb;
-use crate::paging::Paging;
+use crate::paging::{Paging, Sort};
 use crate::schema;
 
 const MAX_BATCH: usize = 100;
@@ -93,6 +93,10 @@ impl Registered {
         );
         arguments.insert("created_before".into(), described(time, "Created before this time."));
         arguments.insert("deleted".into(), flag("true: list the deleted ones instead."));
+        let names = json!({ "type": "array", "items": { "type": "string", "enum": Vec::from_iter(readable.keys()) }, "maxItems": 100 });
+        arguments.insert("fields".into(), described(&names, "Show these fields instead of the summary."));
+        let sort = json!({ "type": "string", "enum": Sort::ALL, "description": "newest, the default, and oldest go by creation time." });
+        arguments.insert("sort".into(), sort);
         arguments.extend(paging["properties"].as_object().cloned().unwrap_or_default());
         arguments
     }

@@ -5,6 +5,7 @@
 mod delete;
 mod draft;
 mod inputs;
+mod list;
 mod operations;
 mod read;
 mod registered;
@@ -13,7 +14,8 @@ mod store;
 mod write;
 
 pub use draft::Draft;
-pub use read::{Record, Shown, fetch, list, lock, present, require};
+pub use list::list;
+pub use read::{Record, Shown, fetch, lock, present, require};
 pub use registered::Registered;
 use schemars::JsonSchema;
 use serde::Serialize;

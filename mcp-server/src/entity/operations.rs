@@ -105,7 +105,8 @@ impl Registered {
             Verb::BatchDelete => batch(deleted),
             Verb::List => {
                 let mut page = schema::output::<Page>();
-                page["properties"][plural] = json!({ "type": "array", "items": summary() });
+                let about = "Summaries, or the `fields` asked for. A value too long for a list is named in `omitted`.";
+                page["properties"][plural] = json!({ "type": "array", "items": summary(), "description": about });
                 page
             }
         }

@@ -1,4 +1,4 @@
-//! Reading records: one, several by id, or a filtered page.
+//! Reading records: one, or several by id.
 
 use std::marker::PhantomData;
 
@@ -8,13 +8,12 @@ use serde_json::{Map, Value, json};
 use sqlx::types::Json;
 use sqlx::{Postgres, QueryBuilder};
 
-use super::shape::{COMMON_PUBLIC, stored_form};
+use super::shape::COMMON_PUBLIC;
 use super::{Entity, Registered};
 use crate::access::Role;
-use crate::arguments;
 use crate::error::{Result, ToolError};
 use crate::operation::Call;
-use crate::paging::{Cursor, Paging, Position};
+use crate::paging::{Cursor, Position};
 use crate::types::{Id, Timestamp};
 use crate::window::{CONTENT_BYTES, json_size, part_of};
 
@@ -41,11 +40,6 @@ pub async fn lock<E: Entity>(id: Id<E::Kind>, call: &mut Call<'_>) -> Result<Rec
 pub async fn present<E: Entity>(id: Id<E::Kind>, call: &mut Call<'_>) -> Result<Shown<E>> {
     let entity = Registered::find::<E>()?;
     Ok(Shown(entity.shown(entity.live_record(id.0, call).await?, None)?, PhantomData))
-}
-
-/// A page as `_list` would show it. `arguments` must be clean.
-pub async fn list<E: Entity>(arguments: Value, call: &mut Call<'_>) -> Result<Value> {
-    Registered::find::<E>()?.list(arguments, call).await
 }
 
 /// A result of the form `{ticket: {...}}`.
@@ -81,11 +75,11 @@ impl Registered {
         self.all_fields().filter(|name| ["id", "created_at"].contains(name) || self.spec.summary.contains(name))
     }
 
-    fn is_visible(&self, field: &str, call: &Call<'_>) -> bool {
+    pub(super) fn is_visible(&self, field: &str, call: &Call<'_>) -> bool {
         call.tx.scope().customer.is_none() || COMMON_PUBLIC.contains(&field) || self.spec.public.contains(&field)
     }
 
-    fn expression(&self, field: &str) -> String {
+    pub(super) fn expression(&self, field: &str) -> String {
         match self.spec.computed.iter().find(|(name, _)| *name == field) {
             Some((_, sql)) => format!("({sql})"),
             None => format!("r.\"{field}\""),
@@ -102,17 +96,26 @@ impl Registered {
         sql
     }
 
-    /// Selects each row's place in a listing, and those of `fields` that the caller may see as one jsonb.
-    fn select_fields<'a>(&self, fields: impl Iterator<Item = &'a str>, call: &Call<'_>) -> QueryBuilder<Postgres> {
+    /// Selects each row's place in a listing by `time`, and those of `fields` that the caller may see as one jsonb.
+    pub(super) fn select_fields<'a>(
+        &self,
+        time: &str,
+        fields: impl Iterator<Item = &'a str>,
+        call: &Call<'_>,
+    ) -> QueryBuilder<Postgres> {
         let visible = fields.filter(|field| self.is_visible(field, call));
         let columns: Vec<String> = visible.map(|field| format!("{} AS \"{field}\"", self.expression(field))).collect();
         self.select(
-            &format!("r.created_at, r.id, (SELECT to_jsonb(shown) FROM (SELECT {}) shown)", columns.join(", ")),
+            &format!("r.{time}, r.id, (SELECT to_jsonb(shown) FROM (SELECT {}) shown)", columns.join(", ")),
             call,
         )
     }
 
-    async fn load(&self, mut sql: QueryBuilder<Postgres>, call: &mut Call<'_>) -> Result<Vec<(Position, Record)>> {
+    pub(super) async fn load(
+        &self,
+        mut sql: QueryBuilder<Postgres>,
+        call: &mut Call<'_>,
+    ) -> Result<Vec<(Position, Record)>> {
         let rows: Vec<(Timestamp, i64, Json<Record>)> = call.tx.rows(sql.build()).await?;
         Ok(rows.into_iter().map(|(time, id, Json(row))| ((time, id), self.shape().record_of(row))).collect())
     }
@@ -120,8 +123,8 @@ impl Registered {
     /// The records with these ids, in this order, deleted or not. `None` for one that the caller cannot reach.
     pub(super) async fn records(&self, ids: &[i64], in_full: bool, call: &mut Call<'_>) -> Result<Vec<Option<Record>>> {
         let mut sql = match in_full {
-            true => self.select_fields(self.all_fields(), call),
-            false => self.select_fields(self.summary_fields(), call),
+            true => self.select_fields("created_at", self.all_fields(), call),
+            false => self.select_fields("created_at", self.summary_fields(), call),
         };
         sql.push(" AND r.id = ANY (").push_bind(ids).push(")");
         let mut rows = self.load(sql, call).await?;
@@ -130,7 +133,7 @@ impl Registered {
     }
 
     pub(super) async fn live_record(&self, id: i64, call: &mut Call<'_>) -> Result<Record> {
-        let mut sql = self.select_fields(self.all_fields(), call);
+        let mut sql = self.select_fields("created_at", self.all_fields(), call);
         sql.push(" AND r.deleted_at IS NULL AND r.id = ").push_bind(id);
         Ok(self.load(sql, call).await?.pop().ok_or_else(|| self.not_found(id))?.1)
     }
@@ -179,68 +182,4 @@ impl Registered {
             "required": [name],
         })
     }
-
-    pub(super) async fn list(&self, arguments: Value, call: &mut Call<'_>) -> Result<Value> {
-        let pager = arguments::parse::<Paging>(arguments.clone())?.start::<Position>(&arguments)?;
-        let mut sql = self.select_fields(self.summary_fields(), call);
-        let deleted = arguments["deleted"] == true;
-        if deleted && call.caller.role == Role::Customer {
-            return Err(ToolError::invalid("deleted", "deleted records are internal. Leave it out."));
-        }
-        sql.push(if deleted { " AND r.deleted_at IS NOT NULL" } else { " AND r.deleted_at IS NULL" });
-        if let (Some(text), Some(words)) = (self.spec.search, arguments["query"].as_str()) {
-            sql.push(format_args!(" AND strpos(lower({text}), lower(trim(")).push_bind(words).push("))) > 0");
-        }
-        for (field, condition) in
-            [("created_after", " AND r.created_at >= "), ("created_before", " AND r.created_at < ")]
-        {
-            if let Some(time) = arguments[field].as_str() {
-                sql.push(condition).push_bind(time).push("::timestamptz");
-            }
-        }
-        self.push_filters(&mut sql, &arguments, call).await?;
-        let (before_time, before_id) = pager.before();
-        sql.push(" AND (r.created_at, r.id) < (").push_bind(before_time).push(", ").push_bind(before_id);
-        sql.push(format_args!(") ORDER BY r.created_at DESC, r.id DESC LIMIT {}", pager.rows_to_fetch()));
-
-        let rows = self.load(sql, call).await?;
-        let mut rows: Vec<Listed> = rows.into_iter().map(|(position, record)| Listed { position, record }).collect();
-        let mut page = serde_json::to_value(pager.finish(&mut rows, |row| row.position)?)?;
-        page[self.spec.plural] = serde_json::to_value(rows)?;
-        Ok(page)
-    }
-
-    async fn push_filters(
-        &self,
-        sql: &mut QueryBuilder<Postgres>,
-        arguments: &Value,
-        call: &mut Call<'_>,
-    ) -> Result<()> {
-        let given = self.spec.filters.iter().filter_map(|field| Some((*field, arguments.get(field)?)));
-        let given: Vec<(&str, &Value)> = given.collect();
-        if let Some((field, _)) = given.iter().find(|(field, _)| !self.is_visible(field, call)) {
-            return Err(ToolError::invalid(*field, "this field is internal. Leave it out."));
-        }
-        let named: Vec<_> = given.iter().map(|(field, value)| (field.to_string(), *field, *value)).collect();
-        self.require_references(&named, call).await?;
-        for (field, value) in given {
-            let rules = &self.shape().readable[field];
-            sql.push(format_args!(" AND {} = ", self.expression(field)));
-            match stored_form(rules, value.clone()) {
-                Value::Bool(flag) => sql.push_bind(flag),
-                Value::Number(number) => sql.push_bind(number.as_i64()),
-                Value::String(day) if rules["format"] == "date" => sql.push_bind(day).push("::date"),
-                text => sql.push_bind(text.as_str()),
-            };
-        }
-        Ok(())
-    }
-}
-
-#[derive(Serialize)]
-#[serde(transparent)]
-struct Listed {
-    #[serde(skip)]
-    position: Position,
-    record: Record,
 }

@@ -1,30 +1,122 @@
 //! How operations appear as MCP tools. A surface only translates; the gate and dispatch decide.
 
-use rmcp::model::{Tool, ToolAnnotations};
+mod full;
+mod intents;
+mod meta;
+mod search;
+mod service;
+mod settings;
+
+use rmcp::model::Tool;
 use serde_json::{Map, Value};
+pub use service::{SERVICES, Service};
+pub use settings::SurfaceSettings;
+use tickets_agent_config::Surface;
 
 use crate::access::{Caller, Gate, Granted, Role, Tools};
 use crate::dispatch::Server;
-use crate::error::Result;
-use crate::operation::Effect;
+use crate::error::{Result, ToolError};
+use crate::operation::Spec;
 
-pub fn list(gate: &Gate, role: Role, tools: &Tools) -> Vec<Tool> {
-    gate.visible(role, tools).map(as_tool).collect()
+/// With more operations than this, `auto` stops listing them one by one.
+const MOST_LISTED: usize = 20;
+
+/// Where one caller stands. Surfaces learn of operations only through it, and it only through the gate.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub gate: &'a Gate,
+    pub settings: &'a SurfaceSettings,
+    pub role: Role,
+    pub tools: &'a Tools,
+    /// Set at `/mcp/{service}`.
+    pub service: Option<&'static Service>,
 }
 
-pub async fn call(server: &Server, caller: &Caller, tool: &str, arguments: Map<String, Value>) -> Result<Value> {
-    server.call(caller, tool, arguments).await
+/// What a tool call comes to.
+enum Step {
+    /// Information about operations, which needs no database.
+    Answer(Value),
+    /// `offered` can narrow what the gate allows, as a service does to its own domain. It cannot widen it.
+    Run {
+        operation: String,
+        arguments: Map<String, Value>,
+        offered: fn(&Spec) -> bool,
+    },
+    Unknown,
 }
 
-fn as_tool(granted: Granted<'_>) -> Tool {
-    let (spec, definition) = (granted.entry().spec, granted.entry().definition());
-    let mut tool = Tool::new(spec.name, granted.description().to_owned(), definition.input_schema.clone());
-    tool.output_schema = Some(definition.output_schema.clone());
-    let reads = spec.effect == Effect::Read;
-    let only_adds = matches!(spec.effect, Effect::Read | Effect::Verify | Effect::Create);
-    let sends_out = !reads && ["webhook", "integration"].contains(&spec.category) || spec.effect == Effect::Auth;
-    let repeats_safely = matches!(spec.effect, Effect::Read | Effect::Delete);
-    let annotations = ToolAnnotations::new().read_only(reads).destructive(!only_adds);
-    tool.annotations = Some(annotations.idempotent(repeats_safely).open_world(sends_out));
-    tool
+impl<'a> View<'a> {
+    pub fn of(server: &'a Server, caller: &'a Caller, service: Option<&'static Service>) -> Self {
+        Self { gate: &server.gate, settings: &server.options.surface, role: caller.role, tools: &caller.tools, service }
+    }
+
+    /// The answer to `tools/list`.
+    pub fn list(self) -> Vec<Tool> {
+        match (self.service, self.surface()) {
+            (Some(service), _) => service.tools(self),
+            (None, Surface::Search) => search::tools(self),
+            (None, Surface::Intents) => intents::tools(self),
+            (None, Surface::Full | Surface::Auto) => self.operations().map(full::tool).collect(),
+        }
+    }
+
+    fn operations(self) -> impl Iterator<Item = Granted<'a>> {
+        self.gate.visible(self.role, self.tools).filter(move |granted| self.offers(&granted.entry().spec))
+    }
+
+    fn find(self, name: &str) -> Result<Granted<'a>> {
+        let granted = self.gate.find(self.role, self.tools, name);
+        granted.filter(|granted| self.offers(&granted.entry().spec)).ok_or(ToolError::UnknownTool)
+    }
+
+    fn offers(self, spec: &Spec) -> bool {
+        self.service.is_none_or(|service| service.covers(spec.category))
+    }
+
+    fn surface(self) -> Surface {
+        let config = self.tools.agent().and_then(|agent| self.gate.agents().get(agent));
+        match config.and_then(|config| config.surface).unwrap_or(self.settings.surface) {
+            Surface::Auto if self.operations().count() > MOST_LISTED => Surface::Search,
+            Surface::Auto => Surface::Full,
+            chosen => chosen,
+        }
+    }
+
+    /// At `/mcp` an operation answers to its own name on every surface, so a script outlives a change of surface.
+    fn translate(self, tool: &str, arguments: Map<String, Value>) -> Result<Step> {
+        match self.service {
+            Some(service) => service.translate(self, tool, arguments),
+            None if search::NAMES.contains(&tool) && self.surface() == Surface::Search => {
+                search::translate(self, tool, arguments)
+            }
+            None if intents::is_ours(tool) && self.surface() == Surface::Intents => {
+                intents::translate(self, tool, arguments)
+            }
+            None => Ok(Step::run(tool, arguments)),
+        }
+    }
+}
+
+impl Step {
+    fn run(operation: &str, arguments: Map<String, Value>) -> Self {
+        Self::Run { operation: operation.to_owned(), arguments, offered: |_| true }
+    }
+}
+
+/// The answer to `tools/call`.
+pub async fn call(
+    server: &Server,
+    caller: &Caller,
+    service: Option<&'static Service>,
+    tool: &str,
+    arguments: Map<String, Value>,
+) -> Result<Value> {
+    let view = View::of(server, caller, service);
+    match view.translate(tool, arguments)? {
+        Step::Answer(answer) => Ok(answer),
+        Step::Run { operation, arguments, offered } => {
+            server.call(caller, &operation, arguments, |spec| offered(spec) && view.offers(spec)).await
+        }
+        Step::Unknown => server.call(caller, tool, Map::new(), |_| false).await,
+    }
 }

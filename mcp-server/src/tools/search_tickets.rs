@@ -2,6 +2,7 @@ use sqlx::QueryBuilder;
 
 use super::prelude::*;
 use super::ticket_filters::TicketFilters;
+use crate::paging::Sort;
 
 /// Find tickets by words in their text, status, priority, people, tag or dates, one page of
 /// summaries at a time. Use it to see which tickets match. Not for how many (use count_tickets),
@@ -15,17 +16,6 @@ pub struct SearchTickets {
     sort: Sort,
     #[serde(flatten)]
     paging: Paging,
-}
-
-choice! {
-    #[derive(Default)]
-    enum Sort {
-        #[default]
-        Newest = "newest",
-        Oldest = "oldest",
-        RecentlyUpdated = "recently_updated",
-        LeastRecentlyUpdated = "least_recently_updated",
-    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -67,12 +57,7 @@ impl Operation for SearchTickets {
 
     async fn run(self, call: &mut Call<'_>) -> Result<Tickets> {
         let pager = self.paging.start(&self)?;
-        let by_update = matches!(self.sort, Sort::RecentlyUpdated | Sort::LeastRecentlyUpdated);
-        let time = if by_update { "t.updated_at" } else { "t.created_at" };
-        let (beyond, direction) = match self.sort {
-            Sort::Newest | Sort::RecentlyUpdated => ("<", "DESC"),
-            Sort::Oldest | Sort::LeastRecentlyUpdated => (">", "ASC"),
-        };
+        let (time, beyond, direction) = self.sort.sql();
 
         let mut sql = QueryBuilder::new(
             "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
@@ -86,14 +71,14 @@ impl Operation for SearchTickets {
         sql.push(" FROM tickets t");
         self.filters.push_where(&mut sql, &mut call.tx).await?;
         if let Some((after_time, after_id)) = pager.after {
-            sql.push(format_args!(" AND ({time}, t.id) {beyond} ("));
+            sql.push(format_args!(" AND (t.{time}, t.id) {beyond} ("));
             sql.push_bind(after_time).push(", ").push_bind(after_id).push(")");
         }
         // The clamped number is written out: with a bound LIMIT, PostgreSQL plans every call afresh.
-        sql.push(format_args!(" ORDER BY {time} {direction}, t.id {direction} LIMIT {}", pager.rows_to_fetch()));
+        sql.push(format_args!(" ORDER BY t.{time} {direction}, t.id {direction} LIMIT {}", pager.rows_to_fetch()));
 
         let mut tickets: Vec<TicketSummary> = call.tx.rows(sql.build()).await?;
-        let position = |t: &TicketSummary| (if by_update { t.updated_at } else { t.created_at }, t.id.0);
+        let position = |t: &TicketSummary| (if time == "updated_at" { t.updated_at } else { t.created_at }, t.id.0);
         Ok(Tickets { page: pager.finish(&mut tickets, position)?, tickets })
     }
 }

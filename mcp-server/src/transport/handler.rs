@@ -16,7 +16,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use crate::access::Caller;
 use crate::dispatch::Server;
 use crate::error::ToolError;
-use crate::surface;
+use crate::surface::{self, Service, View};
 
 #[derive(Clone)]
 pub struct Handler {
@@ -33,6 +33,10 @@ impl Handler {
     }
 }
 
+fn service(context: &RequestContext<RoleServer>) -> Option<&'static Service> {
+    Service::at_path(context.extensions.get::<Parts>()?.uri.path())
+}
+
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -46,7 +50,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let caller = self.caller(&context)?;
-        Ok(ListToolsResult::with_all_items(surface::list(&self.server.gate, caller.role, &caller.tools)))
+        Ok(ListToolsResult::with_all_items(View::of(&self.server, caller, service(&context)).list()))
     }
 
     async fn call_tool(
@@ -56,7 +60,7 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
         // An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
-        match surface::call(&self.server, self.caller(&context)?, &request.name, arguments).await {
+        match surface::call(&self.server, self.caller(&context)?, service(&context), &request.name, arguments).await {
             Ok(output) => Ok(CallToolResult::structured(output).into()),
             Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
             Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()),

@@ -21,6 +21,7 @@ use super::origin::{self, AllowedHosts};
 use super::{MAX_MESSAGE_BYTES, shortcut, shutdown_signal};
 use crate::access::keys::Authenticator;
 use crate::dispatch::Server;
+use crate::surface::SERVICES;
 
 /// How long calls in flight may take to finish after a signal.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
@@ -50,8 +51,9 @@ fn router(server: Arc<Server>, hosts: AllowedHosts) -> Router {
         .disable_allowed_hosts();
     let handler = Handler { server: server.clone(), fixed_caller: None };
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
-    Router::new()
-        .route_service("/mcp", mcp)
+    let paths = SERVICES.iter().map(|service| format!("/mcp/{}", service.name)).chain(["/mcp".into()]);
+    paths
+        .fold(Router::new(), |router, path| router.route_service(&path, mcp.clone()))
         .route_layer(from_fn_with_state(server.clone(), shortcut::answer))
         .route_layer(from_fn_with_state(Arc::new(Authenticator::new(server.database.clone())), require_key))
         .merge(crate::web::router(server.clone()))

@@ -18,7 +18,7 @@ use serde_json::{Map, Value, json};
 use crate::access::Caller;
 use crate::dispatch::Server;
 use crate::error::ToolError;
-use crate::surface;
+use crate::surface::{self, Service};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 const STATELESS_PROTOCOL: &str = "2026-07-28";
@@ -58,7 +58,8 @@ pub async fn answer(State(server): State<Arc<Server>>, request: Request, next: N
     let is_stateless = only(&parts.headers, "mcp-protocol-version") == Some(STATELESS_PROTOCOL);
     let kind = if is_stateless { r#""resultType":"complete","# } else { "" };
     let as_text = |text: &str| format!(r#"{kind}"content":[{{"type":"text","text":{}}}]"#, to_json(&text));
-    let outcome = match surface::call(&server, caller, call.params.name, call.params.arguments).await {
+    let service = Service::at_path(parts.uri.path());
+    let outcome = match surface::call(&server, caller, service, call.params.name, call.params.arguments).await {
         Ok(output) => {
             let output = to_json(&output);
             format!(r#""result":{{{},"structuredContent":{output},"isError":false}}"#, as_text(&output))

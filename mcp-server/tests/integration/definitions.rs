@@ -7,8 +7,19 @@ use crate::support::*;
 
 pub fn every_tool() -> Vec<Value> {
     let mut command = bare_command(Path::new("/"));
-    let listed = Finished::of(command.args(["tools", "--all-tools", "--role", "admin"])).stdout();
+    let listed = Finished::of(command.args(["tools", "--all-tools", "--role", "admin", "--surface", "full"])).stdout();
     serde_json::from_value(serde_json::from_str::<Value>(&listed).unwrap()["tools"].take()).unwrap()
+}
+
+/// JSON with one line for each argument and each field of the result.
+fn laid_out(value: &Value, levels: usize, indent: &str) -> String {
+    let Some(fields) = value.as_object().filter(|fields| levels > 0 && fields.values().any(Value::is_object)) else {
+        return value.to_string();
+    };
+    let inner = format!("{indent}  ");
+    let line =
+        |(name, value): (&String, &Value)| format!("{inner}{}: {}", json!(name), laid_out(value, levels - 1, &inner));
+    format!("{{\n{}\n{indent}}}", fields.iter().map(line).collect::<Vec<_>>().join(",\n"))
 }
 
 /// A change to what a tool accepts, returns or claims must show in review.
@@ -17,7 +28,8 @@ fn each_tool_matches_its_snapshot() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots");
     let tools = every_tool();
     for tool in &tools {
-        let (file, now) = (folder.join(format!("{}.json", tool["name"].as_str().unwrap())), format!("{tool:#}\n"));
+        let (file, now) =
+            (folder.join(format!("{}.json", tool["name"].as_str().unwrap())), laid_out(tool, 3, "") + "\n");
         if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
             fs::write(&file, &now).unwrap();
         }
@@ -45,7 +57,13 @@ fn assert_portable(schema: &Value, path: &str) {
 
 #[test]
 fn input_schemas_are_plain_enough_for_every_client() {
-    for tool in every_tool() {
+    let listed = |flags: &str| {
+        let mut command = bare_command(Path::new("/"));
+        let printed = Finished::of(command.args(["tools", "--all-tools"]).args(flags.split(' '))).stdout();
+        serde_json::from_str::<Value>(&printed).unwrap()["tools"].as_array().unwrap().clone()
+    };
+    let meta_tools = ["--surface search", "--surface intents", "--service tickets"].map(listed).concat();
+    for tool in every_tool().into_iter().chain(meta_tools) {
         let name = tool["name"].as_str().unwrap();
         assert!(tool["inputSchema"]["properties"].is_object(), "{name} has no properties");
         assert_portable(&tool["inputSchema"], name);

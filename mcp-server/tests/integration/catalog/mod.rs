@@ -15,7 +15,7 @@ pub fn operations() -> impl Iterator<Item = &'static Entry> {
     catalog::all().iter().filter(|entry| !tickets_mcp::semantic::OPERATIONS.contains(&entry.spec.name))
 }
 
-fn example(entry: &Entry) -> Value {
+pub fn example(entry: &Entry) -> Value {
     serde_json::from_str(entry.spec.example).unwrap()
 }
 
@@ -24,7 +24,7 @@ fn named(name: &str) -> &'static Entry {
 }
 
 /// Mail can be queued. Its server is a local socket that hangs up.
-fn demo_with_mail() -> Helpdesk {
+pub fn demo_with_mail() -> Helpdesk {
     static PORT: std::sync::LazyLock<u16> = std::sync::LazyLock::new(|| {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
