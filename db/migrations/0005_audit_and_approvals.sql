@@ -165,6 +165,9 @@ DECLARE
     hidden text[] := TG_ARGV[3];
     is_link boolean := id_column <> 'id';
     unrecorded text[] := '{tenant_id, id, version, created_at, updated_at, name_key}';
+    -- When a record gains readers, this text is recorded although it has not changed. The approver
+    -- then sees what is being published, and swapping it after the request fails the approval.
+    published text[] := '{subject, description, body, file_name, content_type}';
     olds jsonb[];
     news jsonb[];
     tenant bigint;
@@ -207,14 +210,16 @@ BEGIN
                               WHEN is_now IS NULL THEN CASE WHEN is_link THEN 'unlink' ELSE 'purge' END
                               WHEN was ->> 'deleted_at' IS NULL AND is_now ->> 'deleted_at' IS NOT NULL THEN 'delete'
                               WHEN was ->> 'deleted_at' IS NOT NULL AND is_now ->> 'deleted_at' IS NULL THEN 'restore'
-                              ELSE 'update' END AS kind) facts,
+                              ELSE 'update' END AS kind,
+                         is_now -> 'public' = 'true' AND was -> 'public' = 'false'
+                             OR is_now -> 'customer_id' <> was -> 'customer_id' AS gains_readers) facts,
          LATERAL (SELECT jsonb_object_agg(key, CASE WHEN key = ANY (hidden) THEN '"[hidden]"' ELSE was -> key END)
                              FILTER (WHERE was IS NOT NULL) AS before,
                          jsonb_object_agg(key, CASE WHEN key = ANY (hidden) THEN '"[hidden]"' ELSE value END)
                              FILTER (WHERE is_now IS NOT NULL) AS after
                   FROM jsonb_each(whole - unrecorded)
                   WHERE CASE WHEN was IS NULL OR is_now IS NULL THEN value NOT IN ('null', '{}', '[]')
-                             ELSE value <> was -> key END) diff
+                             ELSE value <> was -> key OR gains_readers AND key = ANY (published) AND value <> 'null' END) diff
     WHERE coalesce(diff.after, diff.before) IS NOT NULL
       -- These events only narrate a change to the ticket, which has its own entry.
       AND (TG_TABLE_NAME <> 'ticket_events' OR whole ->> 'event_type' NOT IN ('status_change', 'field_change'));

@@ -5,7 +5,7 @@ use serde_json::Value;
 use sqlx::{Postgres, QueryBuilder};
 
 use super::shape::stored_form;
-use super::{Entity, Record, Registered};
+use super::{Record, Registered};
 use crate::access::Role;
 use crate::arguments;
 use crate::error::{Result, ToolError};
@@ -15,11 +15,6 @@ use crate::window::json_size;
 
 /// What one row of a list may take. Its longest values are left to `_get` until it fits.
 const MAX_ROW_BYTES: usize = 10_000;
-
-/// A page as `_list` would show it. `arguments` must be clean.
-pub async fn list<E: Entity>(arguments: Value, call: &mut Call<'_>) -> Result<Value> {
-    Registered::find::<E>()?.list(arguments, call).await
-}
 
 impl Registered {
     /// More than the summary is for callers that may also `_get`, so that `fields` widens no grant.

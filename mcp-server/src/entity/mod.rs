@@ -14,7 +14,6 @@ mod store;
 mod write;
 
 pub use draft::Draft;
-pub use list::list;
 pub use read::{Record, Shown, fetch, lock, present, require};
 pub use registered::Registered;
 use schemars::JsonSchema;

@@ -42,7 +42,6 @@ fn key(field: &str, value: &Value) -> Option<String> {
     match value {
         // A team is no entity, so its id has no prefix.
         Value::Number(number) if field == "team_id" => Some(format!("TEAM-{number}")),
-        Value::Number(number) if field == "customer_id" => Some(format!("USR-{number}")),
         Value::String(id) if field.ends_with("_id") && field != "external_id" => Some(id.clone()),
         _ => None,
     }

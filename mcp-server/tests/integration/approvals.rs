@@ -1,8 +1,8 @@
 use crate::support::*;
 
 const EDITOR: &str = "
-include: [get_ticket, ticket_create, ticket_update, ticket_batch_update, comment_create, api_key_create]
-auto_approve: [comment_create]";
+include: [get_ticket, ticket_create, ticket_update, ticket_batch_update, comment_create, comment_update, api_key_create]
+auto_approve: [comment_create, comment_update]";
 
 struct Desk {
     helpdesk: Helpdesk,
@@ -195,4 +195,22 @@ async fn a_new_secret_goes_to_the_approver_and_is_stored_nowhere() {
     assert!(!desk.server.client(secret).tools().await.as_array().unwrap().is_empty());
     assert!(!desk.agent.call("api_key_create", arguments).await.to_string().contains(secret));
     assert_eq!(desk.helpdesk.tables_holding(secret).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn text_cannot_be_swapped_between_asking_to_publish_it_and_the_approval() {
+    let desk = desk(Helpdesk::demo());
+    let comment =
+        desk.agent.call("comment_create", json!({"ticket_id": 1001, "body": "Harmless"})).await["comment"]["id"].take();
+    let ticket = desk.operator.call("ticket_create", json!({"subject": "Innocent"})).await["ticket"]["id"].take();
+    let customer = desk.ticket().await["customer_id"].take();
+    let publish = desk.ask("comment_update", json!({"comment_id": comment, "public": true})).await;
+    let hand_over = desk.ask("ticket_update", json!({"ticket_id": ticket, "customer_id": customer})).await;
+    assert_mentions(&desk.helpdesk.run(&["approvals", "list"]).stdout(), &["Harmless", "Innocent"]);
+
+    desk.agent.call("comment_update", json!({"comment_id": comment, "body": "Stolen"})).await;
+    desk.operator.call("ticket_update", json!({"ticket_id": ticket, "description": "Stolen"})).await;
+    for id in [publish, hand_over] {
+        assert_mentions(&desk.refusal(&id), &["has changed"]);
+    }
 }

@@ -36,8 +36,10 @@ pub struct CustomField {
     /// The choices of a select or multi_select.
     options: Option<List<Text<100>, 100>>,
     /// The least value of a number or integer.
+    #[schemars(range(min = -1e15, max = 1e15))]
     minimum: Option<f64>,
     /// The greatest value of a number or integer.
+    #[schemars(range(min = -1e15, max = 1e15))]
     maximum: Option<f64>,
     /// The most characters of a text. Default: 2000.
     max_length: Option<Whole<1, 10_000>>,

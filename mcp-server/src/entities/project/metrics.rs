@@ -24,6 +24,7 @@ pub struct Metrics {
     #[serde(flatten)]
     tickets: TicketMetrics,
     /// The last ten sprints that were completed in the period, newest first.
+    #[schemars(length(max = 10))]
     velocity: Vec<Velocity>,
 }
 

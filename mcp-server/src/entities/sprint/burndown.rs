@@ -19,6 +19,7 @@ pub struct Burndown {
     committed_points: i64,
     /// As each day ended in UTC, up to now or the sprint's completion. At most the last 180.
     #[sqlx(skip)]
+    #[schemars(length(max = 180))]
     days: Vec<Day>,
 }
 

@@ -35,7 +35,7 @@ fn varied(mut arguments: Value, rules: &Value, random: &mut StdRng) -> Value {
         let is_needed =
             arguments[name].is_null() && rules["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
         let is_telling = ["public", "body", "subject", "customer_id", "ticket_id"].contains(&name.as_str());
-        if is_needed || random.random_bool(if is_telling { 0.5 } else { chance }) {
+        if is_needed || random.random_bool(if is_telling { 0.7 } else { chance }) {
             arguments[name] = arbitrary(field, random);
         }
     }
@@ -59,8 +59,16 @@ async fn ways_out(grant: &str, calls: usize) -> (usize, Vec<String>) {
 
     // Nothing here may really be sent, even in the control run: mail and destinations stay out of that one.
     let is_control = grant.contains("--no-approval");
-    let on_tickets: Vec<&Entry> =
-        writes.iter().copied().filter(|entry| ["ticket", "comment"].contains(&entry.spec.category)).collect();
+    let on_tickets: Vec<&Entry> = [
+        "ticket_create",
+        "ticket_update",
+        "ticket_batch_update",
+        "comment_create",
+        "comment_update",
+        "comment_batch_create",
+    ]
+    .map(named)
+    .into();
     let mut random = StdRng::seed_from_u64(6);
     let mut applied = 0;
     for _ in 0..calls {
@@ -106,5 +114,5 @@ async fn nothing_gets_out_without_a_person() {
 
 #[tokio::test]
 async fn the_same_calls_do_get_out_with_approval_switched_off() {
-    assert!(!ways_out("--all-tools --no-approval", 100).await.1.is_empty());
+    assert!(!ways_out("--all-tools --no-approval", 150).await.1.is_empty());
 }

@@ -10,7 +10,7 @@ async fn names(client: &Client) -> Vec<String> {
 async fn auto_goes_by_the_number_of_operations_and_a_config_overrides_it() {
     let helpdesk = Helpdesk::demo();
     let first =
-        |count| json!(crate::catalog::operations().iter().take(count).map(|entry| entry.spec.name).collect::<Vec<_>>());
+        |count| json!(crate::catalog::operations().take(count).map(|entry| entry.spec.name).collect::<Vec<_>>());
     helpdesk.write("agent-config/twenty.yml", format!("include: {}", first(20)));
     helpdesk.write("agent-config/more.yml", format!("include: {}", first(21)));
     helpdesk.write("agent-config/own.yml", "include: [get_ticket]\nsurface: intents");

@@ -28,7 +28,7 @@ async fn transcript(way: Way) -> Vec<(String, Value)> {
         "--all-tools --role admin --no-approval",
     ]
     .map(|grant| server.client(&helpdesk.key(grant)));
-    let mut in_order = operations();
+    let mut in_order = Vec::from_iter(operations());
     in_order.sort_by_key(|entry| entry.spec.effect == Effect::Delete);
     let mut lines = Vec::new();
     for entry in in_order {
