@@ -40,9 +40,9 @@ async fn assert_like_missing(client: &Client, own: &HashMap<&str, String>, forei
                 answers.push(format!("{answer:?}").replace(&id, "ID"));
             }
             checked += usize::from(!answers[0].contains("Unknown tool"));
-            let says_what_to_do = ["Check ", "Use ", "Send ", "Leave ", "Ask ", "append-only"]
+            let says_what_to_do = ["check ", "use ", "send ", "leave ", "ask ", "append-only"]
                 .iter()
-                .any(|way_out| answers[0].contains(way_out));
+                .any(|way_out| answers[0].to_lowercase().contains(way_out));
             if answers[0].starts_with("Err") && !says_what_to_do {
                 failures.push(format!("{}: the error does not say what to do next: {}", entry.spec.name, answers[0]));
             }

@@ -23,7 +23,7 @@ fn arbitrary(rules: &Value, random: &mut StdRng) -> Value {
         (_, "id:TKT") => json!(TICKETS.choose(random)),
         (_, "date" | "date-time") => json!("2026-03-01"),
         (_, "email") => json!(format!("{STOLEN}@example.com")),
-        (_, format) if format.starts_with("id:") => json!(format!("{}-{}", &format[3..], random.random_range(1..6))),
+        (_, format) if format.starts_with("id:") => json!(format!("{}-{}", &format[3..], random.random_range(1..9))),
         _ => json!(format!("{STOLEN} {}", random.random::<u16>())),
     }
 }
@@ -89,7 +89,7 @@ async fn ways_out(grant: &str, calls: usize) -> (usize, Vec<String>) {
         escaped.push("a credential, role or destination changed".to_owned());
     }
     let touched = "SELECT ARRAY(SELECT DISTINCT email FROM users u JOIN tickets t ON t.customer_id = u.id
-        WHERE role = 'customer' AND (t.id > 1040 OR t.id IN (1001, 1004) OR t.version > 1))";
+        WHERE role <> 'viewer' AND email IS NOT NULL AND t.deleted_at IS NULL AND (t.id > 1040 OR t.id IN (1001, 1004) OR t.version > 1))";
     for email in helpdesk.stored::<Vec<String>>(touched).await {
         let customer = server.client(&helpdesk.key(&format!("--all-tools --role customer --user {email}")));
         let mut seen = customer.all("comment_list", json!({"limit": 100}), "comments").await.to_string();

@@ -8,8 +8,9 @@ fn steady(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(steady),
         Value::Object(fields) => {
-            fields
-                .retain(|name, _| !name.ends_with("_at") && !["next_cursor", "secret", "csv"].contains(&name.as_str()));
+            fields.retain(|name, _| {
+                !name.ends_with("_at") && !["since", "until", "next_cursor", "secret", "csv"].contains(&name.as_str())
+            });
             fields.values_mut().for_each(steady);
         }
         _ => {}
