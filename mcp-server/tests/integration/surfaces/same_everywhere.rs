@@ -3,13 +3,15 @@ use tickets_mcp::operation::Effect;
 use super::*;
 use crate::catalog::{demo_with_mail, example, operations};
 
-/// Blanks what differs between two runs of the same calls: the clock and random secrets.
+/// Blanks what differs between two runs of the same calls: the clock, random values and background deliveries.
 fn steady(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(steady),
         Value::Object(fields) => {
             fields.retain(|name, _| {
-                !name.ends_with("_at") && !["since", "until", "next_cursor", "secret", "csv"].contains(&name.as_str())
+                !name.ends_with("_at")
+                    && !["since", "until", "delivery_id", "deliveries", "next_cursor", "secret", "csv"]
+                        .contains(&name.as_str())
             });
             fields.values_mut().for_each(steady);
         }
