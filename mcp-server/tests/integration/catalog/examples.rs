@@ -14,8 +14,7 @@ fn prepare(helpdesk: &Helpdesk, name: &str) {
 }
 
 fn call(helpdesk: &Helpdesk, name: &str, arguments: &Value) -> Result<Value, String> {
-    let grant = ["call", "--all-tools", "--no-approval", "--role", "admin", "--surface", "full"];
-    let done = helpdesk.run(&[&grant[..5], &[name, &arguments.to_string()]].concat());
+    let done = helpdesk.run(&["call", "--all-tools", "--no-approval", "--role", "admin", name, &arguments.to_string()]);
     if done.success { Ok(serde_json::from_str(&done.out).unwrap()) } else { Err(done.err) }
 }
 
