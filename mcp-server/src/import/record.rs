@@ -1,11 +1,35 @@
 //! A ticket as any export or seed describes it, before it has ids here.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 use serde_json::{Map, Value};
 
-use crate::types::{EventType, Priority, Status};
+use crate::types::{EventType, Priority, Status, choice};
 
 pub type Time = DateTime<Utc>;
+
+/// The columns of `tickets` that [`TicketRecord::details`] may name: those that hold no other record's id.
+pub const DETAILS: &[&str] = &[
+    "type",
+    "channel",
+    "severity",
+    "category",
+    "language",
+    "order_reference",
+    "environment",
+    "steps_to_reproduce",
+    "original_estimate_minutes",
+    "remaining_estimate_minutes",
+    "story_points",
+    "start_date",
+    "resolution",
+    "resolution_note",
+    "satisfaction_rating",
+    "workflow_status",
+    "reopen_count",
+    "first_response_due_at",
+    "resolution_due_at",
+    "first_responded_at",
+];
 
 /// `None` in a field means that the source does not say, so an existing ticket keeps what it has.
 /// `Some(None)` means that the source says it is empty.
@@ -29,13 +53,19 @@ pub struct TicketRecord {
     pub due_at: Option<Option<Time>>,
     /// A null value empties that field.
     pub custom_fields: Map<String, Value>,
+    /// Values by name from [`DETAILS`], as `ticket_create` takes them. A null empties the column, and a
+    /// value that the column cannot hold is kept in the custom field `Original NAME` instead.
+    pub details: Map<String, Value>,
     pub events: Vec<EventRecord>,
+    pub links: Vec<LinkRecord>,
+    pub work_logs: Vec<WorkLogRecord>,
 }
 
 impl TicketRecord {
     pub fn people(&self) -> impl Iterator<Item = &Person> {
         let on_ticket = [&self.customer, &self.assignee].into_iter().flatten().flatten();
-        on_ticket.chain(self.events.iter().filter_map(|event| event.author.as_ref()))
+        let authors = self.events.iter().filter_map(|event| event.author.as_ref());
+        on_ticket.chain(authors).chain(self.work_logs.iter().filter_map(|log| log.author.as_ref()))
     }
 
     /// Roughly the memory that the record takes.
@@ -51,6 +81,9 @@ impl TicketRecord {
         self.description.as_ref().map_or(0, String::len)
             + self.tags.as_ref().map_or(0, |tags| tags.len() * OVERHEAD)
             + self.events.iter().map(|event| OVERHEAD + event.body.len()).sum::<usize>()
+            + self.work_logs.iter().map(|log| OVERHEAD + log.note.len()).sum::<usize>()
+            + self.links.len() * OVERHEAD
+            + self.details.values().map(size).sum::<usize>()
             + self.custom_fields.iter().map(|(name, value)| name.len() + size(value)).sum::<usize>()
     }
 }
@@ -65,6 +98,43 @@ pub struct EventRecord {
     pub public: bool,
     /// `None` takes the ticket's creation time.
     pub at: Option<Time>,
+}
+
+choice! {
+    /// What a ticket is to a link's target, except that `Parent` and `Child` say what the target is.
+    pub enum LinkKind {
+        RelatesTo = "relates_to",
+        Blocks = "blocks",
+        BlockedBy = "blocked_by",
+        Duplicates = "duplicates",
+        DuplicatedBy = "duplicated_by",
+        Causes = "causes",
+        CausedBy = "caused_by",
+        Parent = "parent",
+        Child = "child",
+    }
+}
+
+/// Either end may state a link, or both. It is made once both tickets have been imported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LinkRecord {
+    pub kind: LinkKind,
+    /// The other ticket's external id, at the same source.
+    pub target: String,
+}
+
+#[derive(Debug, Default)]
+pub struct WorkLogRecord {
+    /// Unique within the ticket, and the same in every export of it. Without one, its time and length identify it.
+    pub key: Option<String>,
+    pub author: Option<Person>,
+    pub seconds: u32,
+    pub note: String,
+    /// `None` takes the ticket's creation time.
+    pub at: Option<Time>,
+    /// The day worked. `None` takes the day of `at`, in UTC.
+    pub date: Option<NaiveDate>,
+    pub billable: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
