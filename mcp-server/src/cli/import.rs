@@ -8,7 +8,7 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 use encoding_rs::Encoding;
 
 use super::{Settings, database, print};
-use crate::import::{self, DateOrder, Input, Options};
+use crate::import::{self, DateOrder, Input, Mapping, Options};
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -32,6 +32,9 @@ pub struct Import {
     /// The file's encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
+    /// A YAML file that says what a CSV's columns and values mean
+    #[arg(long, value_name = "FILE")]
+    mapping: Option<PathBuf>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -39,12 +42,14 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        let Self { file, tenant, source, dry_run, timezone, date_order, encoding, json } = self;
+        let Self { file, tenant, source, dry_run, timezone, date_order, encoding, mapping, json } = self;
+        let mapping = mapping.as_deref().map(Mapping::read).transpose()?.unwrap_or_default();
         let mut input = Input::open(&file, encoding)?;
         let database = database::open(settings).await?;
         let tenant = database::tenant_id(&database, Some(&tenant)).await?;
         let report =
-            import::run(&database, tenant, &mut input, &Options { source, timezone, date_order, dry_run }).await?;
+            import::run(&database, tenant, &mut input, &Options { source, timezone, date_order, mapping, dry_run })
+                .await?;
 
         print(if json { serde_json::to_string(&report)? } else { report.to_string() })?;
         for row in &report.errors {

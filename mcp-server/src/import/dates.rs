@@ -1,6 +1,9 @@
 //! Dates as exports and spreadsheets spell them.
 
-use anyhow::bail;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail, ensure};
+use chrono::format::{Item, Parsed, StrftimeItems};
 use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 
@@ -58,11 +61,11 @@ pub struct OrderEvidence {
 }
 
 impl OrderEvidence {
-    pub fn observe(&mut self, line: u64, text: &str) {
-        let example = match parse(text).map(|written| (written.day_first, written.month_first)) {
-            Some((Some(_), None)) => &mut self.day_first,
-            Some((None, Some(_))) => &mut self.month_first,
-            Some((one, other)) if one != other => &mut self.either,
+    pub fn observe(&mut self, line: u64, text: &str, written: Written) {
+        let example = match (written.day_first, written.month_first) {
+            (Some(_), None) => &mut self.day_first,
+            (None, Some(_)) => &mut self.month_first,
+            (one, other) if one != other => &mut self.either,
             _ => return,
         };
         example.get_or_insert_with(|| format!("{} on line {line}", quoted(text)));
@@ -96,8 +99,67 @@ const FILLER: &[&str] = &[
     "saturday", "sunday", "lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo",
 ];
 
+/// What a mapping adds to the spellings that we know.
+#[derive(Clone, Default)]
+pub struct Spelling {
+    /// In lower case, with their numbers.
+    months: Vec<(String, u32)>,
+    format: Option<Vec<Item<'static>>>,
+}
+
+impl Spelling {
+    pub fn new(months: BTreeMap<String, u32>, format: Option<&str>) -> anyhow::Result<Self> {
+        let months = months.into_iter().map(|(name, number)| {
+            let word = name.trim().trim_end_matches('.').to_lowercase();
+            let is_valid = (1..=12).contains(&number) && word.chars().all(char::is_alphabetic);
+            ensure!(is_valid, "months: {} must be one word, with a number from 1 to 12", quoted(&name));
+            Ok((word, number))
+        });
+        let format =
+            format.map(|format| StrftimeItems::new(format).parse_to_owned().ok().filter(|_| format.contains('%')));
+        let format =
+            format.map(|items| items.context("date_format: write it with strftime's codes, as in \"%d%m%Y %H%M\""));
+        Ok(Self { months: months.collect::<anyhow::Result<_>>()?, format: format.transpose()? })
+    }
+
+    pub fn parse(&self, text: &str) -> Option<Written> {
+        self.in_format(text)
+            .or_else(|| if self.months.is_empty() { parse(text) } else { any_spelling(text, &self.months) })
+    }
+
+    fn in_format(&self, text: &str) -> Option<Written> {
+        let items = self.format.as_ref()?;
+        let mut parsed = Parsed::new();
+        chrono::format::parse(&mut parsed, text, items.iter()).ok()?;
+        let date = Some(parsed.to_naive_date().ok().filter(is_plausible)?);
+        let time = if parsed.hour_mod_12().is_some() { parsed.to_naive_time().ok()? } else { NaiveTime::MIN };
+        Some(Written { day_first: date, month_first: date, time, offset: parsed.to_fixed_offset().ok() })
+    }
+}
+
 /// `None` if this is no date in any order.
 pub fn parse(text: &str) -> Option<Written> {
+    iso(text).or_else(|| any_spelling(text, &[]))
+}
+
+/// `2025-08-20 21:38`, with or without seconds and `Z`: most dates in large files, so it allocates nothing.
+fn iso(text: &str) -> Option<Written> {
+    let (text, offset) = text.strip_suffix('Z').map_or((text, None), |text| (text, FixedOffset::east_opt(0)));
+    let fits = |(byte, shape): (u8, u8)| match shape {
+        b'0' => byte.is_ascii_digit(),
+        b' ' => matches!(byte, b' ' | b'T'),
+        _ => byte == shape,
+    };
+    if !matches!(text.len(), 16 | 19) || !text.bytes().zip(*b"0000-00-00 00:00:00").all(fits) {
+        return None;
+    }
+    let number = |at: usize| text.get(at..at + 2)?.parse().ok();
+    let date = Some(date(&text[..4], number(5)?, &text[8..10])?);
+    let time = NaiveTime::from_hms_opt(number(11)?, number(14)?, number(17).unwrap_or(0))?;
+    Some(Written { day_first: date, month_first: date, time, offset })
+}
+
+fn any_spelling(text: &str, months: &[(String, u32)]) -> Option<Written> {
     if text.len() > LONGEST_DATE {
         return None;
     }
@@ -112,7 +174,7 @@ pub fn parse(text: &str) -> Option<Written> {
         }
         None => (text.as_str(), (NaiveTime::MIN, None)),
     };
-    let (day_first, month_first) = dates(date)?;
+    let (day_first, month_first) = dates(date, months)?;
     day_first.or(month_first).map(|_| Written { day_first, month_first, time, offset })
 }
 
@@ -133,14 +195,16 @@ fn from_number(text: &str) -> Option<Written> {
 }
 
 /// The date with the day first, and with the month first. Most spellings give the same for both.
-fn dates(text: &str) -> Option<(Option<NaiveDate>, Option<NaiveDate>)> {
+fn dates(text: &str, months: &[(String, u32)]) -> Option<(Option<NaiveDate>, Option<NaiveDate>)> {
     let numbers: Vec<&str> = text.split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty()).collect();
     let mut named_month = None;
     for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
         let abbreviates = |name: &&str| *name == word || (word.len() >= 3 && name.starts_with(word));
-        match MONTHS.iter().position(|names| names.iter().any(abbreviates)) {
+        let mapped = months.iter().find(|(name, _)| abbreviates(&name.as_str())).map(|(_, number)| *number);
+        let known = || (1..).zip(MONTHS).find(|(_, names)| names.iter().any(abbreviates)).map(|(number, _)| number);
+        match mapped.or_else(known) {
             // The last one counts: "mar" before it is Tuesday in Spanish.
-            Some(index) => named_month = Some(index as u32 + 1),
+            Some(number) => named_month = Some(number),
             None if FILLER.iter().any(abbreviates) => {}
             None => return None,
         }
@@ -221,6 +285,7 @@ mod tests {
             "20/ago./25 9:38 p. m.",
             "20-AUG-2025 21:38",
             "2025-08-20 21:38",
+            "2025-08-20T21:38:00Z",
             "2025/8/20 21:38:00",
             "2025-08-20T21:38:00.123456789Z",
             "2025-08-20T23:38:00.000+0200",

@@ -15,6 +15,7 @@ use anyhow::Context;
 use sha2::{Digest, Sha256};
 use tickets_db::Database;
 
+pub use csv::Mapping;
 pub use dates::DateOrder;
 pub use input::Input;
 use keys::{Keys, Seen};
@@ -28,6 +29,8 @@ pub struct Options {
     pub source: Option<String>,
     pub timezone: chrono_tz::Tz,
     pub date_order: Option<DateOrder>,
+    /// For CSV files.
+    pub mapping: Mapping,
     pub dry_run: bool,
 }
 

@@ -20,7 +20,7 @@ const STATUSES: &[(Status, &[&str])] = &[
     (Status::Open, &["open", "new", "todo", "backlog", "reopened", "selectedfordevelopment", "waitingforsupport", "abierto",
         "abierta", "nuevo", "nueva", "porhacer", "tareasporhacer", "reabierto", "reabierta"]),
     (Status::InProgress, &["inprogress", "workinprogress", "inreview", "escalated", "encurso", "enprogreso", "enrevision"]),
-    (Status::Waiting, &["waiting", "pending", "hold", "onhold", "waitingforcustomer", "waitingoncustomer", "pendiente",
+    (Status::Waiting, &["waiting", "pending", "hold", "onhold", "waitingforcustomer", "waitingoncustomer", "waitingonthirdparty", "pendiente",
         "enespera", "esperandoalcliente", "esperandoporelcliente"]),
     (Status::Resolved, &["resolved", "done", "solved", "completed", "listo", "hecho", "resuelto", "resuelta", "completado",
         "completada", "finalizado", "finalizada"]),
@@ -36,6 +36,26 @@ const PRIORITIES: &[(Priority, &[&str])] = &[
     (Priority::Urgent, &["urgent", "highest", "critical", "blocker", "urgente", "masalta", "muyalta", "critica", "bloqueadora"]),
 ];
 
+#[rustfmt::skip]
+const TYPES: &[(&str, &[&str])] = &[
+    ("question", &["question", "pregunta"]),
+    ("incident", &["incident", "systemincident", "incidente"]),
+    ("problem", &["problem", "systemproblem", "problema"]),
+    ("bug", &["bug", "defect", "error"]),
+    ("feature_request", &["featurerequest", "newfeature", "feature", "improvement", "nuevafuncion", "mejora"]),
+    ("task", &["task", "subtask", "tarea", "subtarea"]),
+];
+
+#[rustfmt::skip]
+const CHANNELS: &[(&str, &[&str])] = &[
+    ("email", &["email", "mail", "outboundemail"]),
+    ("web", &["web", "webform", "webwidget", "portal", "feedbackwidget"]),
+    ("chat", &["chat", "messaging", "whatsapp"]),
+    ("phone", &["phone", "voice", "voicemail", "phonecallinbound", "phonecalloutbound"]),
+    ("social", &["social", "socialmedia", "twitter", "facebook"]),
+    ("api", &["api", "webservice"]),
+];
+
 fn look_up<T: Copy>(table: &[(T, &[&str])], text: &str) -> Option<T> {
     let word = simplified(text);
     table.iter().find(|(_, words)| words.contains(&word.as_str())).map(|(value, _)| *value)
@@ -47,6 +67,16 @@ pub fn status(text: &str) -> Option<Status> {
 
 pub fn priority(text: &str) -> Option<Priority> {
     look_up(PRIORITIES, text)
+}
+
+/// A value of the column `tickets.type`.
+pub fn ticket_type(text: &str) -> Option<&'static str> {
+    look_up(TYPES, text)
+}
+
+/// A value of the column `tickets.channel`.
+pub fn channel(text: &str) -> Option<&'static str> {
+    look_up(CHANNELS, text)
 }
 
 /// For a status of the source's own making. Its words never mark it as done: think of "Not done".

@@ -13,7 +13,7 @@ pub fn acme() -> Helpdesk {
     helpdesk
 }
 
-fn run(helpdesk: &Helpdesk, file: impl AsRef<[u8]>, flags: &[&str]) -> Finished {
+pub fn run(helpdesk: &Helpdesk, file: impl AsRef<[u8]>, flags: &[&str]) -> Finished {
     helpdesk.write("export.csv", file);
     helpdesk.run(&[&["import", "export.csv", "--tenant", "acme"], flags].concat())
 }

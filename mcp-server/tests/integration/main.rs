@@ -14,6 +14,8 @@ mod embedded;
 mod entities;
 mod import;
 mod import_again;
+mod import_csv;
+mod import_mapping;
 mod inbox;
 mod notifications;
 mod planning;

@@ -50,9 +50,14 @@ impl<'a> Cells<'a> {
         BadRow { line: self.row.line, column, cause }
     }
 
+    fn cell(self, index: usize) -> &'a str {
+        let text = self.row.cell(index);
+        if self.layout.empty.iter().any(|empty| empty.eq_ignore_ascii_case(text)) { "" } else { text }
+    }
+
     /// `None` if the file has no such column.
     pub fn text(self, field: Field) -> Option<&'a str> {
-        self.layout.columns(field).first().map(|index| self.row.cell(*index))
+        self.layout.columns(field).first().map(|index| self.cell(*index))
     }
 
     pub fn filled(self, field: Field) -> Option<&'a str> {
@@ -63,12 +68,22 @@ impl<'a> Cells<'a> {
         self.filled_in(self.layout.columns(field))
     }
 
+    /// The items of cells that each hold a list.
+    pub fn listed(self, field: Field) -> impl Iterator<Item = &'a str> {
+        const SEPARATORS: [char; 3] = [',', ';', '|'];
+        let items = self.all(field).flat_map(move |cell| {
+            let by_spaces = self.layout.format.spaces_separate_tags && !cell.contains(SEPARATORS);
+            cell.split(move |letter| SEPARATORS.contains(&letter) || (by_spaces && letter == ' '))
+        });
+        items.map(str::trim).filter(|item| !item.is_empty())
+    }
+
     pub fn filled_in(self, columns: &'a [usize]) -> impl Iterator<Item = &'a str> {
-        columns.iter().map(move |index| self.row.cell(*index)).filter(|text| !text.is_empty())
+        columns.iter().map(move |index| self.cell(*index)).filter(|text| !text.is_empty())
     }
 
     pub fn within(self, field: Field, text: &str, limit: usize) -> Result<String, BadRow> {
-        if text.chars().count() > limit {
+        if text.len() > limit && text.chars().count() > limit {
             return Err(self.bad(field, format!("{} is over the limit of {limit} characters", quoted(text))));
         }
         Ok(text.to_owned())
@@ -80,14 +95,17 @@ impl<'a> Cells<'a> {
     }
 
     pub fn id(self, field: Field) -> Result<Option<String>, BadRow> {
-        let id = self.name(field)?.flatten();
-        if let Some(id) = id.as_deref().filter(|id| is_rounded(id)) {
+        self.filled(field).map(|id| self.as_id(field, id)).transpose()
+    }
+
+    pub fn as_id(self, field: Field, id: &str) -> Result<String, BadRow> {
+        if is_rounded(id) {
             let cause = "was rounded by a spreadsheet, and its digits are lost. Import the file as it was exported";
             return Err(self.bad(field, format!("{} {cause}", quoted(id))));
         }
         // Data tools write the whole number 12 as 12.0.
-        let whole = id.as_deref().and_then(|id| id.strip_suffix(".0")).filter(|digits| digits.parse::<u64>().is_ok());
-        Ok(whole.map(str::to_owned).or(id))
+        let whole = id.strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok());
+        self.within(field, whole.unwrap_or(id), NAME_CHARS)
     }
 
     pub fn person(self, PersonFields(name, email, account): PersonFields) -> Result<Option<Option<Person>>, BadRow> {
@@ -98,21 +116,23 @@ impl<'a> Cells<'a> {
             as_email(text).ok_or_else(|| self.bad(field, format!("{} is not an e-mail address", quoted(text))))
         });
         let name = self.name(name)?.flatten().filter(|name| !name.eq_ignore_ascii_case("unassigned"));
-        let email = given_email.transpose()?.or_else(|| as_email(name.as_deref()?));
-        let account = self.id(account)?;
+        // Freshdesk's Contact ID is the address, for a contact who has one.
+        let email = given_email.transpose()?.or_else(|| as_email(self.filled(account)?));
+        let email = email.or_else(|| as_email(name.as_deref()?));
+        // The address says who this is even where a spreadsheet has rounded the account's id.
+        let account = self.id(account).or_else(|bad| if email.is_some() { Ok(None) } else { Err(bad) })?;
         let name = name.or_else(|| Some(email.as_ref().or(account.as_ref())?.chars().take(NAME_CHARS).collect()));
         Ok(Some(name.map(|name| Person { name, email, account, ..Person::default() })))
     }
 }
 
 pub fn as_email(text: &str) -> Option<String> {
-    let email = text.to_lowercase();
-    let (user, domain) = email.split_once('@')?;
+    let (user, domain) = text.split_once('@')?;
     let is_plain = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
-    (is_plain(user) && is_plain(domain) && email.len() <= EMAIL_BYTES).then_some(email)
+    (is_plain(user) && is_plain(domain) && text.len() <= EMAIL_BYTES).then(|| text.to_lowercase())
 }
 
 /// Such as 1.03006E+13.
 fn is_rounded(id: &str) -> bool {
-    id.to_lowercase().contains("e+") && id.replace(',', ".").parse::<f64>().is_ok()
+    (id.contains("E+") || id.contains("e+")) && id.replace(',', ".").parse::<f64>().is_ok()
 }

@@ -23,27 +23,34 @@ impl Row {
     }
 }
 
-pub struct Rows<R>(csv::Reader<Lines<R>>);
+pub struct Rows<R> {
+    reader: csv::Reader<Lines<R>>,
+    /// The size of the last row, which saves the next from growing step by step.
+    bytes_and_cells: (usize, usize),
+}
 
 impl<R: Read> Rows<R> {
     pub fn new(text: R, separator: u8) -> Self {
         let lines = Lines { text: BufReader::new(text), last: b'\n', row_bytes: 0, ended: false };
-        Self(csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(lines))
+        let reader =
+            csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(lines);
+        Self { reader, bytes_and_cells: (0, 0) }
     }
 
     /// The next row that is not empty.
     pub fn next_row(&mut self) -> anyhow::Result<Option<Row>> {
         loop {
-            let mut cells = csv::ByteRecord::new();
-            let from = self.0.position().line();
-            self.0.get_mut().row_bytes = 0;
-            if !self.0.read_byte_record(&mut cells).with_context(|| format!("cannot read past line {from}"))? {
+            let mut cells = csv::ByteRecord::with_capacity(self.bytes_and_cells.0, self.bytes_and_cells.1);
+            let from = self.reader.position().line();
+            self.reader.get_mut().row_bytes = 0;
+            if !self.reader.read_byte_record(&mut cells).with_context(|| format!("cannot read past line {from}"))? {
                 return Ok(None);
             }
+            self.bytes_and_cells = (cells.as_slice().len() * 2, cells.len() + 1);
             // The reader's own start position comes before any blank lines, so count back from the end.
-            let unclosed = self.0.get_ref().ended;
+            let unclosed = self.reader.get_ref().ended;
             let breaks = cells.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
-            let line = self.0.position().line() - breaks - u64::from(!unclosed);
+            let line = self.reader.position().line() - breaks - u64::from(!unclosed);
             let Ok(cells) = csv::StringRecord::from_byte_record(cells) else {
                 bail!(
                     "line {line} is not UTF-8 text. If this is a CSV file, name its encoding, as in --encoding windows-1252"
@@ -79,6 +86,11 @@ impl<R: Read> Read for Lines<R> {
             self.ended = matches!(self.last, b'\r' | b'\n');
             self.last = b'\n';
             return if self.ended { Ok(0) } else { b"\n".as_slice().read(buffer) };
+        }
+        if !buffer[..read].contains(&b'\r') {
+            self.last = buffer[read - 1];
+            self.row_bytes += read;
+            return Ok(read);
         }
         let mut kept = 0;
         for index in 0..read {

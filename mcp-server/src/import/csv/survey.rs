@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::activity::{split_comment, split_work_log};
 use super::cells::{ASSIGNEE, CREATOR, CUSTOMER, Cells, NAME_CHARS, as_email};
 use super::formats::Field;
-use crate::import::dates::OrderEvidence;
+use super::links::Targets;
+use crate::import::dates::{OrderEvidence, Spelling};
 use crate::import::record::Person;
 
 /// Past this many people, a comment's author may go by their account id alone.
@@ -42,25 +44,33 @@ impl People {
     }
 }
 
-pub fn observe(cells: Cells<'_>, dates: &mut OrderEvidence, people: &mut People) {
-    if cells.check_shape().is_err() {
-        return;
-    }
-    let times = [Field::CreatedAt, Field::UpdatedAt, Field::ResolvedAt, Field::DueAt];
-    let comments = cells.all(Field::Comment).chain(cells.all(Field::PublicComment));
-    let comment_times = comments.filter_map(split_comment).map(|(time, _, _)| time);
-    for text in times.into_iter().filter_map(|field| cells.filled(field)).chain(comment_times) {
-        dates.observe(cells.row.line, text);
-    }
-    for (fields, staff) in [(CUSTOMER, false), (ASSIGNEE, true), (CREATOR, false)] {
-        if let Ok(Some(Some(person))) = cells.person(fields) {
-            people.observe(person, staff);
-        }
-    }
+#[derive(Default)]
+pub struct Survey {
+    pub people: People,
+    pub targets: Targets,
 }
 
-/// `time;author;body`, where the body may hold semicolons of its own.
-pub fn split_comment(cell: &str) -> Option<(&str, &str, &str)> {
-    let mut parts = cell.splitn(3, ';').map(str::trim);
-    Some((parts.next()?, parts.next()?, parts.next()?))
+impl Survey {
+    pub fn observe(&mut self, cells: Cells<'_>, spelling: &Spelling, dates: &mut OrderEvidence) {
+        if cells.check_shape().is_err() {
+            return;
+        }
+        let times = [Field::CreatedAt, Field::UpdatedAt, Field::ResolvedAt, Field::DueAt];
+        let comments = cells.all(Field::Comment).chain(cells.all(Field::PublicComment));
+        let comment_times = comments.filter_map(split_comment).map(|(time, ..)| time);
+        let work_times = cells.all(Field::WorkLog).filter_map(split_work_log).map(|(_, time, ..)| time);
+        for text in times.into_iter().filter_map(|field| cells.filled(field)).chain(comment_times).chain(work_times) {
+            if let Some(written) = spelling.parse(text) {
+                dates.observe(cells.row.line, text, written);
+            }
+        }
+        self.targets.want(cells);
+        if [Field::Comment, Field::PublicComment, Field::WorkLog].into_iter().any(|field| cells.layout.has(field)) {
+            for (fields, staff) in [(CUSTOMER, false), (ASSIGNEE, true), (CREATOR, false)] {
+                if let Ok(Some(Some(person))) = cells.person(fields) {
+                    self.people.observe(person, staff);
+                }
+            }
+        }
+    }
 }

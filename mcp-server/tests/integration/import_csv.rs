@@ -1,0 +1,65 @@
+//! What is particular to each helpdesk's CSV export.
+
+use crate::import::{acme, assert_has, counts, get, import};
+use crate::support::*;
+
+const ZENDESK: &str = include_str!("../fixtures/zendesk.csv");
+const FRESHDESK: &str = include_str!("../fixtures/freshdesk.csv");
+
+#[test]
+fn a_zendesk_export_loads_but_for_the_id_that_a_spreadsheet_rounded() {
+    let helpdesk = acme();
+    let report = import(&helpdesk, ZENDESK, &[]);
+    assert_has(&report, json!({ "format": "Zendesk CSV", "source": "zendesk", "created": 1 }));
+    assert_eq!(column(&report["errors"], "line"), ["3"]);
+    assert_mentions(&report["errors"].to_string(), &["1.03006E+13", "spreadsheet"]);
+    let expected = json!({
+        "status": "waiting", "priority": "medium", "created_at": "2025-03-01T19:02:00Z", "tags": ["lost", "shipping"],
+        "customer_name": "Customer Two", "assigned_to": "Agent One",
+        "custom_fields": { "Ticket type": "Incident", "Original status": "Pending", "Original priority": "Normal" },
+    });
+    assert_has(&get(&helpdesk, "4101")["ticket"], expected);
+
+    let sparse = "Id,Subject,Requester email,Requester id,Assignee,Solved at,Priority,Plan [list]\n\
+                  7,,seven@example.com,3.6E+11,-,-,-,Pro\n";
+    assert_eq!(counts(&import(&helpdesk, sparse, &[])), [1, 0, 0, 0, 0]);
+    let expected = json!({ "subject": "(no subject)", "assigned_to": null, "custom_fields": { "Plan": "Pro" } });
+    assert_has(&get(&helpdesk, "7")["ticket"], expected);
+}
+
+#[tokio::test]
+async fn a_freshdesk_export_keeps_people_and_custom_statuses() {
+    let helpdesk = acme();
+    assert_has(&import(&helpdesk, FRESHDESK, &[]), json!({ "format": "Freshdesk CSV", "created": 2 }));
+    let expected = json!({
+        "status": "resolved", "priority": "urgent", "created_at": "2025-02-03T09:00:00Z",
+        "customer_name": "Customer Five", "organization": "Example Ltd",
+    });
+    assert_has(&get(&helpdesk, "880")["ticket"], expected);
+    assert_has(&get(&helpdesk, "881")["ticket"], json!({ "assigned_to": null, "created_at": "2025-01-28T21:07:00Z" }));
+
+    let file = "Ticket ID,Status,Group,Tags,Full name,Contact ID\n9,Waiting on Depot,No Group,\"two words,b\",Al,Al@example.com\n";
+    assert_mentions(&import(&helpdesk, file, &[])["warnings"].to_string(), &["guessed waiting", "Waiting on Depot"]);
+    let expected =
+        json!({ "team": null, "tags": ["b", "two words"], "custom_fields": { "Original status": "Waiting on Depot" } });
+    assert_has(&get(&helpdesk, "9")["ticket"], expected);
+    assert_eq!(helpdesk.stored::<String>("SELECT email FROM users WHERE name = 'Al'").await, "al@example.com");
+}
+
+#[test]
+fn a_few_columns_still_tell_which_helpdesk_a_file_is_from() {
+    let helpdesk = acme();
+    for (header, source) in [
+        ("Id,Subject,Status", "zendesk"),
+        ("ID;SUBJECT;REQUESTER", "zendesk"),
+        ("id,subject,plan [list]", "zendesk"),
+        ("Ticket ID,Subject,Status", "freshdesk"),
+        ("sep=;\r\nticket id;subject;agent", "freshdesk"),
+        ("Issue key\tStatus", "jira"),
+        ("id,subject,status", "csv"),
+        ("id,subject,assignee,created_at", "csv"),
+    ] {
+        assert_eq!(import(&helpdesk, format!("{header}\n"), &["--dry-run"])["source"], source, "{header}");
+    }
+    assert_eq!(import(&helpdesk, "id,subject\n", &["--source", "zendesk"])["format"], "Zendesk CSV");
+}
