@@ -357,3 +357,26 @@ async fn a_missing_model_is_named_with_the_way_to_get_it() {
     eventually(async || server.log().contains("not being indexed").then_some(())).await;
     assert_eq!(client.call("count_tickets", json!({})).await["total"], 40);
 }
+
+#[tokio::test]
+#[ignore = "needs pgvector and the model: make test-semantic"]
+async fn every_surface_gives_the_same_result() {
+    let helpdesk = demo_with(&model_url());
+    for surface in ["search", "intents"] {
+        helpdesk.write(&format!("agent-config/{surface}.yml"), format!("{CONFIG}\nsurface: {surface}"));
+    }
+    let server = helpdesk.serve();
+    let keys = ["--all-tools", "--agent search", "--agent intents"].map(|grant| helpdesk.key(grant));
+    let [direct, search, intents] = keys.each_ref().map(|key| server.client(key));
+    let service = Client::new(format!("{}/mcp/tickets", server.url), &keys[0]);
+    settled(&direct, json!({"query": "any"})).await;
+    assert_eq!(intents.tools().await.as_array().unwrap().len(), 4);
+
+    for (name, arguments) in [(SEARCH, json!({"query": "billed double"})), (SIMILAR, json!({"ticket_id": 1006}))] {
+        let expected = direct.call(name, arguments.clone()).await;
+        let function = json!({"function_name": name, "parameters": arguments});
+        assert_eq!(intents.call("run_semantic_search_function", function).await, expected);
+        assert_eq!(search.call("execute_tool", json!({"tool_name": name, "params": arguments})).await, expected);
+        assert_eq!(service.call("call", json!({"action": name, "parameters": arguments})).await, expected);
+    }
+}
