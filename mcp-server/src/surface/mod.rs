@@ -42,6 +42,11 @@ enum Step {
         arguments: Map<String, Value>,
         offered: fn(&Spec) -> bool,
     },
+    /// Logged and audited as a call to an operation that is not granted, but answered in the surface's own words.
+    Refuse {
+        operation: String,
+        answer: ToolError,
+    },
     Unknown,
 }
 
@@ -116,6 +121,9 @@ pub async fn call(
         Step::Answer(answer) => Ok(answer),
         Step::Run { operation, arguments, offered } => {
             server.call(caller, &operation, arguments, |spec| offered(spec) && view.offers(spec)).await
+        }
+        Step::Refuse { operation, answer } => {
+            server.call(caller, &operation, Map::new(), |_| false).await.or(Err(answer))
         }
         Step::Unknown => server.call(caller, tool, Map::new(), |_| false).await,
     }

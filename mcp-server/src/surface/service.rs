@@ -65,10 +65,20 @@ impl Service {
 
     pub(super) fn translate(&self, view: View<'_>, tool: &str, arguments: Map<String, Value>) -> Result<Step> {
         let operations = Vec::from_iter(view.operations());
-        match tool.strip_prefix(&self.prefix(view)).filter(|_| !operations.is_empty()) {
+        // A tool that is left out is unknown, but the audit log still names the operation that was tried.
+        let tried = |argument: &str, suffix: &str| {
+            let name = arguments.get(argument).and_then(Value::as_str).unwrap_or_default().trim();
+            Ok(Step::Refuse { operation: format!("{name}{suffix}"), answer: ToolError::UnknownTool })
+        };
+        match tool.strip_prefix(&self.prefix(view)) {
+            Some("describe") if operations.is_empty() => Ok(Step::Unknown),
             Some("describe") => describe(view, &operations, arguments).map(Step::Answer),
-            Some("query") => querier(view).map_or(Ok(Step::Unknown), |query| as_list(query, arguments)),
+            Some("query") => match querier(view) {
+                Some(query) => as_list(view, query, arguments),
+                None => tried("entity", "_list"),
+            },
             Some(action) if view.settings.per_action_tool => Ok(Step::run(action, arguments)),
+            Some("call") if operations.is_empty() => tried("action", ""),
             Some("call") => {
                 let (action, arguments) = caller(&operations).inner_call(arguments, "action", "parameters")?;
                 Ok(Step::run(&action, arguments))
@@ -122,14 +132,21 @@ fn querier(view: View<'_>) -> Option<MetaTool> {
 }
 
 /// A query is the entity's `_list`, which checks the fields and the filters' types.
-fn as_list(mut query: MetaTool, mut given: Map<String, Value>) -> Result<Step> {
+fn as_list(view: View<'_>, mut query: MetaTool, mut given: Map<String, Value>) -> Result<Step> {
     let mut arguments = meta::take_object(&mut given, "filters")?;
     arguments.extend(
         LIST_ARGUMENTS.iter().filter_map(|(theirs, ours)| Some((theirs.to_string(), given.shift_remove(*ours)?))),
     );
-    query.rules["properties"]["entity"] = meta::operation_name("");
+    let listed = std::mem::replace(&mut query.rules["properties"]["entity"], meta::operation_name(""));
     let entity = query.clean(given)?["entity"].as_str().map(crate::types::loose_spelling).unwrap_or_default();
-    Ok(Step::run(&format!("{entity}_list"), arguments))
+    let operation = format!("{entity}_list");
+    if view.find(&operation).is_ok() {
+        return Ok(Step::run(&operation, arguments));
+    }
+    // One answer for unknown, hidden, not granted and another service's.
+    let valid: Vec<&str> = listed["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let problem = format!("it is not one that you can query here. Valid: {}.", valid.join(", "));
+    Ok(Step::Refuse { operation, answer: ToolError::invalid("entity", problem) })
 }
 
 fn describe(view: View<'_>, operations: &[Granted<'_>], arguments: Map<String, Value>) -> Result<Value> {

@@ -97,6 +97,26 @@ async fn a_service_offers_only_what_its_caller_can_use() {
     assert_mentions(&at_service(&reader, "people").error("query", details).await, &["not open to you"]);
 }
 
+#[tokio::test]
+async fn a_query_of_any_other_entity_lists_those_that_the_caller_can_query() {
+    let helpdesk = Helpdesk::demo().with("TICKETS_HIDDEN_FUNCTIONS", "tag_list");
+    helpdesk.write("agent-config/mine.yml", "include: [ticket_list, comment_list, tag_list, user_list]");
+    let server = helpdesk.serve();
+    let client = server.client(&helpdesk.key("--agent mine"));
+    for entity in ["nothing", "tag", "attachment", "user"] {
+        assert_eq!(
+            at_service(&client, "tickets").error("query", json!({"entity": entity})).await,
+            "Invalid argument `entity`: it is not one that you can query here. Valid: ticket, comment."
+        );
+    }
+    assert_eq!(helpdesk.stored::<i64>("SELECT count(*) FROM audit_logs WHERE action = 'refusal'").await, 4);
+    // With nothing to query, the tool itself is left out.
+    assert_mentions(
+        &at_service(&client, "planning").error("query", json!({"entity": "sprint"})).await,
+        &["Unknown tool"],
+    );
+}
+
 /// Every string in `value` that is not prose.
 fn listed_words(value: &Value) -> Vec<String> {
     match value {
@@ -126,7 +146,6 @@ async fn what_is_hidden_or_not_granted_appears_nowhere_and_cannot_be_run() {
                 (&client, "get_tool_schema", json!({"tool_name": withheld})),
                 (&client, SYNTAX, json!({"function_name": withheld})),
                 (&service, "describe", json!({"action": withheld})),
-                (&service, "query", json!({"entity": "tag"})),
             ] {
                 assert_eq!(client.error(tool, arguments).await, unknown, "{way:?} {tool} {withheld}");
             }
