@@ -9,12 +9,15 @@ mod ticket_ids;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 pub use ticket_ids::resolve_tickets;
-use tickets_agent_config::nearest;
+use tickets_agent_config::close_to;
 
 use crate::error::{Result, ToolError, quoted};
 
 /// How deep a free-form value, such as metadata, may nest.
 const MAX_DEPTH: usize = 8;
+
+/// How the error for an unknown name begins.
+pub const NO_SUCH_ARGUMENT: &str = "there is no such argument.";
 
 /// Checks `arguments` against `rules` and returns them in their one proper spelling.
 pub fn clean(rules: &Value, arguments: Map<String, Value>) -> Result<Value> {
@@ -130,8 +133,9 @@ pub fn from_json_text(value: Value) -> Value {
 
 fn unknown_name(name: &str, properties: &Map<String, Value>) -> String {
     let names: Vec<&str> = properties.keys().map(String::as_str).collect();
-    match nearest(name, names.iter().copied()) {
-        Some(guess) => format!("there is no such argument. Did you mean `{guess}`? Valid: {}.", names.join(", ")),
-        None => "this tool takes no arguments.".into(),
+    if names.is_empty() {
+        return "this tool takes no arguments.".into();
     }
+    let guess = close_to(name, names.iter().copied()).map(|guess| format!(" Did you mean `{guess}`?"));
+    format!("{NO_SUCH_ARGUMENT}{} Valid: {}.", guess.unwrap_or_default(), names.join(", "))
 }

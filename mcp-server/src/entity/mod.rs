@@ -103,6 +103,8 @@ pub struct EntitySpec {
     pub create_only: &'static [&'static str],
     /// Columns that the server keeps up by itself. A change to one does not make an approval stale.
     pub bookkeeping: &'static [&'static str],
+    /// Managed fields that callers try to write, each with the operations that do change it.
+    pub set_by: &'static [(&'static str, &'static [&'static str])],
     /// SQL that gives `$1` new ids, if they do not come from the table's own sequence.
     pub new_ids: Option<&'static str>,
 
@@ -148,6 +150,7 @@ impl EntitySpec {
             required: &[],
             create_only: &[],
             bookkeeping: &[],
+            set_by: &[],
             new_ids: None,
             example: "{}",
             example_update: "{}",

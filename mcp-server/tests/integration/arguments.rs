@@ -53,3 +53,23 @@ async fn a_wrong_argument_names_the_field_and_the_way_out() {
     let missing = client.error("search_ticket_events", json!({})).await;
     assert_mentions(&missing, &["`event_type`", "required", "refund_update"]);
 }
+
+#[tokio::test]
+async fn a_status_sent_to_an_update_is_pointed_to_the_operation_that_sets_it() {
+    let helpdesk = Helpdesk::demo();
+    helpdesk.write("agent-config/editor.yml", "include: [ticket_update]");
+    let server = helpdesk.serve();
+    let [staff, editor] = ["--all-tools", "--agent editor"].map(|grant| server.client(&helpdesk.key(grant)));
+    let close = json!({"ticket_id": 1001, "status": "closed"});
+    for (tool, arguments, setter) in [
+        ("ticket_update", close.clone(), "Use ticket_transition"),
+        ("ticket_batch_update", json!({"items": [close]}), "Use ticket_transition"),
+        ("sprint_update", json!({"sprint_id": 1, "status": "active"}), "Use sprint_start or sprint_complete"),
+    ] {
+        assert_mentions(&staff.error(tool, arguments).await, &["status`", setter]);
+    }
+    let neutral = editor.error("ticket_update", close).await;
+    assert!(neutral.contains("ask a person") && !neutral.contains("ticket_transition"), "{neutral}");
+    let far = editor.error("ticket_update", json!({"ticket_id": 1001, "colour": "red"})).await;
+    assert!(far.contains("Valid: ") && !far.contains("Did you mean"), "{far}");
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use sqlx::types::Json;
-use tickets_agent_config::nearest;
+use tickets_agent_config::close_to;
 
 use super::{CustomField, FieldType};
 use crate::arguments;
@@ -61,9 +61,11 @@ impl Definitions {
         let exactly = self.0.iter().find(|field| field.key() == key);
         let loosely = || self.0.iter().find(|field| loose_spelling(field.key()) == loose_spelling(key));
         exactly.or_else(loosely).ok_or_else(|| {
-            let way_out = match nearest(key, self.0.iter().map(CustomField::key)) {
+            let way_out = match close_to(key, self.0.iter().map(CustomField::key)) {
                 Some(guess) => format!("Did you mean {}? custom_field_list shows them all.", quoted(guess)),
-                None => "An admin can define it with custom_field_create.".into(),
+                None => {
+                    "custom_field_list shows them all, and an admin can define one with custom_field_create.".into()
+                }
             };
             ToolError::invalid("custom_fields", format!("there is no custom field {}. {way_out}", quoted(key)))
         })

@@ -58,6 +58,7 @@ impl Entity for Sprint {
             ),
         ],
         create_only: &["project_id"],
+        set_by: &[("status", &["sprint_start", "sprint_complete"])],
         example: r#"{"project_id": "PRJ-1", "name": "Checkout, round 2"}"#,
         example_update: r#"{"goal": "No payment ticket older than a week"}"#,
         ..EntitySpec::named("sprint", "sprints")

@@ -83,6 +83,7 @@ impl Entity for Ticket {
             "resolution_due_at",
             "first_responded_at",
         ],
+        set_by: &[("status", &["ticket_transition"]), ("workflow_status", &["ticket_transition"])],
         new_ids: Some("SELECT generate_series(first, first + $1 - 1) FROM reserve_ticket_ids($1) first"),
         example: r#"{"subject": "The parcel arrived damaged", "priority": "high"}"#,
         example_update: r#"{"priority": "urgent"}"#,
