@@ -103,7 +103,10 @@ async fn a_workflow_governs_moves_and_lists_the_allowed_ones() {
     assert_eq!(desk.moved(&id, "replaced").await["status"], "resolved");
 
     let reopen = json!({"ticket_id": id, "status": "Received"});
-    assert_mentions(&desk.as_role("staff").error("ticket_transition", reopen).await, &["admin role"]);
+    assert_mentions(
+        &desk.as_role("staff").error("ticket_transition", reopen).await,
+        &["admin role", "\"Repairs\": none."],
+    );
     for status in ["Received", "on_the_bench", "Replaced"] {
         desk.moved(&id, status).await;
     }

@@ -38,7 +38,9 @@ impl Workflow {
     /// The status that `wanted` means for this ticket, if `role` may move it there. `None`: it is there already.
     pub(super) fn destination(&self, ticket: &Standing, wanted: &str, role: Role) -> Result<Option<&CustomStatus>> {
         let current = self.current(ticket);
-        let allowed: Vec<&CustomStatus> = self.statuses.0.iter().filter(|to| self.leads(current, to)).collect();
+        let (allowed, above_role): (Vec<&CustomStatus>, Vec<_>) = (self.statuses.0.iter())
+            .filter(|to| self.leads(current, to))
+            .partition(|to| missing_role(self.transition(current, to), role).is_none());
         let refuse = |reason: String| {
             let here = current.map_or(ticket.status.as_str(), |status| status.name.as_str());
             let (workflow, moves) = (quoted(self.name.as_str()), listed(allowed.iter().copied()));
@@ -50,7 +52,12 @@ impl Workflow {
         if current.is_some_and(is_meant) {
             return Ok(None);
         }
-        match allowed.iter().copied().filter(|status| is_meant(status)).collect::<Vec<_>>()[..] {
+        let mut meant: Vec<_> = allowed.iter().copied().filter(|status| is_meant(status)).collect();
+        if meant.is_empty() {
+            // So that the refusal names the role.
+            meant.extend(above_role.into_iter().find(|status| is_meant(status)));
+        }
+        match meant[..] {
             [to] => match self.obstacle(ticket, self.transition(current, to), to.maps_to, role) {
                 Some(obstacle) => Err(refuse(format!("The ticket cannot move to {}: {obstacle}", to.name.0))),
                 None => Ok(Some(to)),
@@ -95,7 +102,7 @@ impl Workflow {
             transition.is_some_and(|it| it.requires_assignee) || resolves && self.resolve_requires_assignee;
         let is_older_than = |days| ticket.resolved_at.is_some_and(|at| Utc::now() - at.0 > TimeDelta::days(days));
 
-        if let Some(needed) = transition.and_then(|it| it.requires_role).filter(|needed| !role.covers(*needed)) {
+        if let Some(needed) = missing_role(transition, role) {
             Some(format!("that move needs the {needed} role."))
         } else if needs_assignee && !ticket.assigned {
             Some("it needs an assignee. Use ticket_assign first.".into())
@@ -110,4 +117,8 @@ impl Workflow {
             Some(format!("it was resolved more than {days} days ago. Open a new ticket."))
         }
     }
+}
+
+fn missing_role(transition: Option<&Transition>, role: Role) -> Option<Role> {
+    transition?.requires_role.filter(|needed| !role.covers(*needed))
 }
