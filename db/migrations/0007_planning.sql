@@ -353,7 +353,10 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp AS $$
 DECLARE
     gone text;
 BEGIN
+    -- Its audit entries, which are erased after this, still have the statuses that were renamed or removed.
     FOR gone IN SELECT jsonb_array_elements(OLD.statuses) ->> 'name'
+                UNION SELECT jsonb_array_elements(before -> 'statuses') ->> 'name' FROM audit_logs
+                      WHERE tenant_id = OLD.tenant_id AND record_id = 'WFL-' || OLD.id
                 EXCEPT SELECT jsonb_array_elements(statuses) ->> 'name' FROM workflows WHERE tenant_id = OLD.tenant_id LOOP
         UPDATE tickets SET workflow_status = NULL WHERE tenant_id = OLD.tenant_id AND workflow_status = gone;
         CALL erase_from_tickets(OLD.tenant_id, 'WFL-' || OLD.id, '{workflow_status}', format('.workflow_status ? (@ == %s)', to_jsonb(gone)));
