@@ -147,6 +147,19 @@ CREATE INDEX ticket_watchers_by_user ON ticket_watchers (tenant_id, user_id);
 CALL secure_table('ticket_watchers');
 CALL audit_table('ticket_watchers', 'ticket', 'TKT', belongs_to => 'ticket_id');
 
+-- A customer cannot be an assignee, a watcher, or a project's lead or member, so whoever becomes one gives these up.
+CREATE FUNCTION leave_team() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp AS $$
+BEGIN
+    DELETE FROM ticket_watchers WHERE tenant_id = NEW.tenant_id AND user_id = NEW.id;
+    UPDATE tickets SET assignee_id = NULL WHERE tenant_id = NEW.tenant_id AND assignee_id = NEW.id;
+    DELETE FROM project_members WHERE tenant_id = NEW.tenant_id AND user_id = NEW.id;
+    UPDATE projects SET lead_id = NULL WHERE tenant_id = NEW.tenant_id AND lead_id = NEW.id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER leave_team AFTER UPDATE ON users FOR EACH ROW
+WHEN (NEW.role = 'customer' AND OLD.role <> 'customer') EXECUTE FUNCTION leave_team();
+
 CREATE TABLE notifications (
     LIKE entity_columns INCLUDING ALL,
     user_id bigint NOT NULL,
