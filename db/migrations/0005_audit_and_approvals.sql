@@ -99,6 +99,7 @@ CREATE TABLE approvals (
     decided_by text,
     decided_at timestamptz,
     failure text,
+    failure_reported boolean NOT NULL DEFAULT false,
     result jsonb,
     created_at timestamptz NOT NULL DEFAULT now(),
     expires_at timestamptz NOT NULL,
@@ -167,7 +168,7 @@ DECLARE
     unrecorded text[] := '{tenant_id, id, version, created_at, updated_at, name_key}';
     -- When a record gains readers, this text is recorded although it has not changed. The approver
     -- then sees what is being published, and swapping it after the request fails the approval.
-    published text[] := '{subject, description, body, file_name, content_type}';
+    published text[] := '{subject, description, body, file_name, content_type, sha256}';
     olds jsonb[];
     news jsonb[];
     tenant bigint;
@@ -210,9 +211,10 @@ BEGIN
                               WHEN is_now IS NULL THEN CASE WHEN is_link THEN 'unlink' ELSE 'purge' END
                               WHEN was ->> 'deleted_at' IS NULL AND is_now ->> 'deleted_at' IS NOT NULL THEN 'delete'
                               WHEN was ->> 'deleted_at' IS NOT NULL AND is_now ->> 'deleted_at' IS NULL THEN 'restore'
-                              ELSE 'update' END AS kind,
-                         is_now -> 'public' = 'true' AND was -> 'public' = 'false'
-                             OR is_now -> 'customer_id' <> was -> 'customer_id' AS gains_readers) facts,
+                              ELSE 'update' END AS kind) facts,
+         LATERAL (SELECT is_now -> 'public' = 'true' AND (was -> 'public' = 'false' OR kind = 'restore')
+                      OR is_now -> 'customer_id' <> 'null' AND (is_now -> 'customer_id' <> was -> 'customer_id' OR kind = 'restore')
+                      AS gains_readers) readers,
          LATERAL (SELECT jsonb_object_agg(key, CASE WHEN key = ANY (hidden) THEN '"[hidden]"' ELSE was -> key END)
                              FILTER (WHERE was IS NOT NULL) AS before,
                          jsonb_object_agg(key, CASE WHEN key = ANY (hidden) THEN '"[hidden]"' ELSE value END)

@@ -3,6 +3,8 @@
 //! Approvals and the guard against stolen data judge these, not an operation's claims about
 //! itself, so they also cover automations and tools that are added later.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sqlx::types::Json;
@@ -41,6 +43,9 @@ pub struct Change {
     pub after: Map<String, Value>,
     /// `public` and `customer_id` after the change, where the record has them.
     pub audience: Map<String, Value>,
+    /// The record itself stays as it is, but a change to its ticket shows `after` to a new reader.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revealed: bool,
 }
 
 /// The changes that one call has made so far in this transaction.
@@ -52,7 +57,11 @@ pub async fn of_call(tx: &mut Tx, call_id: i64) -> sqlx::Result<Vec<Change>> {
                     'after', coalesce(after, jsonb_strip_nulls(jsonb_build_object('note', note))))
          FROM audit_logs WHERE call_id = $1 ORDER BY id",
     );
-    let changes: Vec<Json<Change>> = tx.values(sql.bind(call_id)).await?;
+    let mut changes: Vec<Json<Change>> = tx.values(sql.bind(call_id)).await?;
+    let opened: Vec<String> = changes.iter().filter_map(|change| change.ticket_with_new_reader()).collect();
+    if !opened.is_empty() {
+        changes.extend(revealed_with(opened, tx).await?);
+    }
     let readable = |Json(mut change): Json<Change>| {
         spell_ids(&change.entity, &mut change.before);
         spell_ids(&change.entity, &mut change.after);
@@ -60,6 +69,25 @@ pub async fn of_call(tx: &mut Tx, call_id: i64) -> sqlx::Result<Vec<Change>> {
         change
     };
     Ok(changes.into_iter().map(readable).collect())
+}
+
+/// The public comments and files that whoever can read these tickets can read too.
+async fn revealed_with(tickets: Vec<String>, tx: &mut Tx) -> sqlx::Result<Vec<Json<Change>>> {
+    let sql = sqlx::query(
+        "SELECT jsonb_build_object('entity', entity, 'record_id', prefix || part.id, 'ticket_id', 'TKT-' || t.id,
+                    'action', 'update', 'revealed', true, 'before', '{}'::jsonb, 'after', jsonb_strip_nulls(content),
+                    'audience', jsonb_build_object('public', true, 'customer_id', t.customer_id))
+         FROM tickets t, LATERAL (
+             SELECT 'comment', 'EVT-', id, jsonb_build_object('body', body) FROM ticket_events
+             WHERE ticket_id = t.id AND public AND deleted_at IS NULL AND event_type NOT IN ('status_change', 'field_change')
+             UNION ALL
+             SELECT 'attachment', 'ATT-', id, jsonb_build_object('file_name', file_name, 'content_type', content_type,
+                        'description', description, 'size_bytes', size_bytes, 'sha256', sha256)
+             FROM attachments WHERE ticket_id = t.id AND public AND deleted_at IS NULL
+         ) part (entity, prefix, id, content)
+         WHERE t.id = ANY (ARRAY(SELECT substr(unnest($1::text[]), 5)::bigint)) ORDER BY t.id, entity DESC, part.id",
+    );
+    tx.values(sql.bind(tickets)).await
 }
 
 /// Writes the ids among an audit entry's columns as callers know them: `USR-12`, not `12`.
@@ -88,14 +116,37 @@ impl Change {
         }
     }
 
-    /// What the change overwrites or removes, if anything beyond the server's own bookkeeping.
+    /// The ticket, if this change gives it to a customer or restores it for one.
+    fn ticket_with_new_reader(&self) -> Option<String> {
+        let opens = self.action == Action::Restore || self.action == Action::Update && self.sets("customer_id");
+        let has_reader = self.entity == "ticket" && self.audience.contains_key("customer_id");
+        self.record_id.clone().filter(|_| opens && has_reader)
+    }
+
+    /// What the change overwrites, removes or reveals, if anything beyond the server's own bookkeeping.
     fn overwrites(&self) -> Option<Value> {
         let bookkeeping = entities::named(&self.entity).map_or(&[][..], |entity| entity.spec.bookkeeping);
-        let mut before = self.before.clone();
-        before.retain(|column, _| !bookkeeping.contains(&column.as_str()));
-        before.sort_keys();
-        (!before.is_empty() || self.action == Action::Purge)
-            .then(|| serde_json::json!([self.record_id, self.part, self.action, before, self.audience]))
+        let mut found = if self.revealed { self.after.clone() } else { self.before.clone() };
+        found.retain(|column, _| !bookkeeping.contains(&column.as_str()));
+        for (column, before) in &mut found {
+            *before = replaced(before, self.after.get(column).unwrap_or_default());
+        }
+        found.sort_keys();
+        (!found.is_empty() || self.action == Action::Purge)
+            .then(|| serde_json::json!([self.record_id, self.part, self.action, found, self.audience]))
+    }
+}
+
+/// The part of `before` that `after` replaces. Of an object, such as `custom_fields`, that is only the keys that differ.
+fn replaced(before: &Value, after: &Value) -> Value {
+    match (before, after) {
+        (Value::Object(_) | Value::Null, Value::Object(_)) => {
+            let keys: BTreeSet<&String> =
+                [before, after].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
+            let differing = keys.into_iter().filter(|key| before[key] != after[key]);
+            differing.map(|key| (key.clone(), replaced(&before[key], &after[key]))).collect()
+        }
+        _ => before.clone(),
     }
 }
 

@@ -6,7 +6,9 @@ pub(crate) mod queue;
 pub use decide::{Approver, Decision, Verdict, decide};
 use serde::Serialize;
 use serde_json::{Map, Value};
-use sqlx::{AssertSqlSafe, query};
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
+use sqlx::{AssertSqlSafe, Postgres, query};
 use tickets_db::{Database, Scope};
 
 use crate::access::Role;
@@ -44,10 +46,14 @@ pub struct Approval {
     pub failure: Option<String>,
 }
 
-impl Approval {
-    pub fn may_be_decided_by(&self, role: Role) -> bool {
-        may_decide(role, &self.operation, &self.arguments)
-    }
+/// The most requests that are loaded at once.
+pub const PAGE_SIZE: usize = 1000;
+
+pub struct Pending {
+    /// At most [`PAGE_SIZE`], oldest first.
+    pub oldest: Vec<Approval>,
+    /// How many wait in all.
+    pub total: usize,
 }
 
 /// A person may approve only what they could do themselves.
@@ -57,17 +63,33 @@ fn may_decide(role: Role, operation: &str, arguments: &Value) -> bool {
     role == Role::Admin || role == Role::Staff && allowed() && arguments["purge"] != true
 }
 
-/// The requests that still wait, oldest first.
-pub async fn pending(database: &Database, tenant: i64) -> Result<Vec<Approval>> {
-    select(database, tenant, "a.status = 'pending' AND a.expires_at > now() ORDER BY a.id", None).await
+/// [`may_decide`] in SQL, so that requests which are for someone else cannot fill a page.
+const DECIDABLE: &str = "($1 OR a.operation = ANY ($2) AND a.arguments -> 'purge' IS DISTINCT FROM 'true')";
+
+fn decidable_by(role: Role, sql: String) -> Query<'static, Postgres, PgArguments> {
+    let names = catalog::all().iter().map(|entry| entry.spec.name);
+    let operations: Vec<&str> = names.filter(|name| may_decide(role, name, &Value::Null)).collect();
+    query(AssertSqlSafe(sql)).bind(role == Role::Admin).bind(operations)
+}
+
+/// The requests that wait for someone of this role.
+pub async fn pending(database: &Database, tenant: i64, role: Role) -> Result<Pending> {
+    let waits = "a.status = 'pending' AND a.expires_at > now()";
+    let oldest = select(database, tenant, role, &format!("{waits} ORDER BY a.id"), PAGE_SIZE).await?;
+    let mut total = oldest.len();
+    if total == PAGE_SIZE {
+        let count = decidable_by(role, format!("SELECT count(*) FROM approvals a WHERE {DECIDABLE} AND {waits}"));
+        total = total.max(database.read(Scope::team(tenant)).value::<i64>(count).await? as usize);
+    }
+    Ok(Pending { oldest, total })
 }
 
 /// The requests decided last, newest first.
-pub async fn recent(database: &Database, tenant: i64, limit: i64) -> Result<Vec<Approval>> {
-    select(database, tenant, "a.decided_at IS NOT NULL ORDER BY a.decided_at DESC, a.id", Some(limit)).await
+pub async fn recent(database: &Database, tenant: i64, role: Role, limit: usize) -> Result<Vec<Approval>> {
+    select(database, tenant, role, "a.decided_at IS NOT NULL ORDER BY a.decided_at DESC, a.id", limit).await
 }
 
-async fn select(database: &Database, tenant: i64, which: &'static str, limit: Option<i64>) -> Result<Vec<Approval>> {
+async fn select(database: &Database, tenant: i64, role: Role, which: &str, limit: usize) -> Result<Vec<Approval>> {
     let sql = format!(
         "SELECT a.id, a.status, a.operation, a.arguments, a.changes, a.warning, a.agent, a.created_at, a.expires_at,
                 a.decided_by, a.failure,
@@ -75,7 +97,7 @@ async fn select(database: &Database, tenant: i64, which: &'static str, limit: Op
                 (SELECT coalesce(jsonb_object_agg('TKT-' || id, subject), '{{}}') FROM tickets WHERE id = ANY (ARRAY(
                      SELECT substr(change ->> 'ticket_id', 5)::bigint FROM jsonb_array_elements(a.changes) change))
                      AND created_at <= a.created_at) AS subjects
-         FROM approvals a WHERE {which} LIMIT $1"
+         FROM approvals a WHERE {DECIDABLE} AND {which} LIMIT {limit}"
     );
-    Ok(database.read(Scope::team(tenant)).rows(query(AssertSqlSafe(sql)).bind(limit)).await?)
+    Ok(database.read(Scope::team(tenant)).rows(decidable_by(role, sql)).await?)
 }

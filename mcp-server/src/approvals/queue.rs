@@ -85,12 +85,13 @@ pub(super) fn mentioned_in(changes: &[Change]) -> BTreeSet<String> {
     changes.iter().flat_map(ids_in).collect()
 }
 
-/// For a repeated call: its result if it was applied, an error if it waits or was rejected, and
-/// `None` if it may be asked anew because the last request expired or failed.
+/// For a repeated call: its result if it was applied, and an error if it waits, was rejected or has failed.
+/// `None` if it may be asked anew, because the last request expired or its failure has been reported.
 pub async fn status_of(request: &Request, tx: &mut Tx) -> Result<Option<Value>> {
     let find = query(
         "SELECT id, status, fingerprint, result FROM approvals
-         WHERE (fingerprint = $1 OR idempotency_key = $2) AND expires_at > now() AND status <> 'failed'
+         WHERE (fingerprint = $1 OR idempotency_key = $2)
+           AND CASE WHEN status = 'failed' THEN fingerprint = $1 AND NOT failure_reported ELSE expires_at > now() END
          ORDER BY id DESC LIMIT 1",
     );
     let found: Option<(ApprovalId, ApprovalStatus, Vec<u8>, Option<Value>)> =
@@ -107,7 +108,14 @@ pub async fn status_of(request: &Request, tx: &mut Tx) -> Result<Option<Value>> 
         (ApprovalStatus::Applied, None) => {
             Err(ToolError::refused(format!("Approval {id} was applied. A purge has since erased the stored result.")))
         }
-        _ => Err(ToolError::refused(format!(
+        (ApprovalStatus::Failed, _) => {
+            let report = query("UPDATE approvals SET failure_reported = true WHERE id = $1 RETURNING failure");
+            let reason: String = tx.value(report.bind(id)).await?;
+            Err(ToolError::refused(format!(
+                "Approval {id} failed, so nothing changed. {reason} The same call again asks for approval anew."
+            )))
+        }
+        (ApprovalStatus::Rejected, _) => Err(ToolError::refused(format!(
             "Approval {id} was rejected by a person, so nothing changed. Do not ask again."
         ))),
     }

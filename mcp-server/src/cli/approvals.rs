@@ -16,7 +16,7 @@ use crate::types::{Kind, kind, parse_id};
 
 #[derive(clap::Subcommand)]
 pub enum ApprovalsCommand {
-    /// Print every waiting write, with the exact change that it would make
+    /// Print the waiting writes, oldest first, with the exact change that each would make
     List {
         /// Print a JSON array
         #[arg(long)]
@@ -66,10 +66,10 @@ async fn tenants(database: &Database, only: Option<&str>) -> anyhow::Result<Vec<
 async fn list(database: &Database, only: Option<&str>, json: bool) -> anyhow::Result<()> {
     let (mut objects, mut waiting) = (Vec::new(), 0);
     for tenant in tenants(database, only).await? {
-        let pending = approvals::pending(database, tenant.id).await.map_err(with_cause)?;
-        let names = Names::load(database, tenant.id, &pending).await?;
-        waiting += pending.len();
-        for approval in &pending {
+        let pending = approvals::pending(database, tenant.id, Role::Admin).await.map_err(with_cause)?;
+        let names = Names::load(database, tenant.id, &pending.oldest).await?;
+        waiting += pending.total;
+        for approval in &pending.oldest {
             if json {
                 let mut object = serde_json::to_value(approval)?;
                 object["tenant"] = tenant.slug.as_str().into();
@@ -77,6 +77,9 @@ async fn list(database: &Database, only: Option<&str>, json: bool) -> anyhow::Re
             } else {
                 describe(approval, &tenant, &names).iter().try_for_each(|line| print_line(line))?;
             }
+        }
+        if let more @ 1.. = pending.total - pending.oldest.len() {
+            eprintln!("{more} more waiting in {}. They follow as you decide these.", tenant.slug);
         }
     }
     match waiting {
@@ -98,7 +101,7 @@ fn describe(approval: &Approval, tenant: &Tenant, names: &Names) -> Vec<String> 
         let on = change.ticket_id.as_ref().filter(|&ticket| Some(ticket) != change.record_id.as_ref());
         let on = on.map(|ticket| format!(" on {ticket}")).unwrap_or_default();
         let subject = review::subject(approval, change).map(|subject| format!(" {}", Value::from(subject)));
-        lines.push(format!("  {}{on}{}", review::title(change), subject.unwrap_or_default()));
+        lines.push(format!("  {}{on}{}", review::title(change, names), subject.unwrap_or_default()));
         lines.extend(review::reader(change, names).map(|customer| format!("    For the customer {customer}")));
         for field in review::fields(change) {
             let show = |value: &Value| match names.of(field.name, value) {

@@ -17,7 +17,8 @@ pub async fn submit(server: &Server, caller: &Caller, granted: Granted<'_>, mut 
     let is_trusted = caller.tools == Tools::All { no_approval: true };
     let mut tx = server.database.write(caller.scope().as_team()).await?;
     if let Some(answer) = earlier_answer(&request, is_trusted, &mut tx).await.transpose() {
-        tx.rollback().await?;
+        // Keeps the note that a failure has been reported.
+        tx.commit().await?;
         return answer;
     }
 

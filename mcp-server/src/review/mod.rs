@@ -30,10 +30,14 @@ pub fn fields(change: &Change) -> impl Iterator<Item = Field<'_>> {
         .filter(move |field| !in_title(field))
 }
 
-/// Such as "Update ticket TKT-1004". A new record has no id until it is approved.
-pub fn title(change: &Change) -> String {
+/// Such as "Delete tag TAG-4 (billing)". A new record has no id until it is approved.
+pub fn title(change: &Change, names: &Names) -> String {
     let (entity, id) = (change.entity.replace('_', " "), change.record_id.as_deref().unwrap_or_default());
     let part = change.part.as_deref().unwrap_or_default().replace('_', " ");
+    if change.revealed {
+        return format!("Show {entity} {id}");
+    }
+    let id = names.in_full(id).map_or_else(|| id.to_owned(), |name| format!("{id} ({name})"));
     match change.action {
         Action::Create | Action::Note => format!("Create {entity}"),
         Action::Update if change.part.is_some() => format!("Update {part} of {id}"),

@@ -10,15 +10,13 @@ use super::Site;
 use super::inbox_page::{Inbox, Outcome};
 use super::layout::{Page, Problem};
 use super::session::Session;
-use crate::approvals::{self, ApprovalId, Decision, Verdict};
+use crate::approvals::{self, ApprovalId, Decision, PAGE_SIZE, Pending, Verdict};
 use crate::dispatch::Server;
 use crate::error::ToolError;
 use crate::review::Names;
 use crate::types::{Kind, kind, parse_id};
 
-/// How many requests one page shows, and so how many one form may decide.
-const PAGE_SIZE: usize = 1000;
-const RECENT: i64 = 20;
+const RECENT: usize = 20;
 
 pub async fn show(State(site): State<Arc<Site>>, session: Session) -> Result<Page, Problem> {
     Ok(load(&site.server, &session).await?.page(&session, None))
@@ -68,13 +66,9 @@ pub async fn decide(
 }
 
 async fn load(Server { database, .. }: &Server, session: &Session) -> Result<Inbox, Problem> {
-    let mut pending = approvals::pending(database, session.tenant).await?;
-    let mut recent = approvals::recent(database, session.tenant, RECENT).await?;
-    for list in [&mut pending, &mut recent] {
-        list.retain(|approval| approval.may_be_decided_by(session.approver.role));
-    }
-    let waiting = pending.len();
-    pending.truncate(PAGE_SIZE);
+    let role = session.approver.role;
+    let Pending { oldest: pending, total: waiting } = approvals::pending(database, session.tenant, role).await?;
+    let recent = approvals::recent(database, session.tenant, role, RECENT).await?;
     let names = Names::load(database, session.tenant, &pending).await?;
     Ok(Inbox { waiting, pending, recent, names })
 }

@@ -131,7 +131,7 @@ impl Inbox {
             div.change {
                 p {
                     @if let Some(subject) = subject { bdi.subject { (visible(subject)) } }
-                    span.quiet[subject.is_some()] { (review::title(change)) @if let Some(id) = on { " on " (id) } }
+                    span.quiet[subject.is_some()] { (visible(&review::title(change, &self.names))) @if let Some(id) = on { " on " (id) } }
                     @if let Some(customer) = review::reader(change, &self.names) {
                         br; span.quiet { "For the customer " (visible(customer)) }
                     }

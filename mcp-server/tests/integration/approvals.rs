@@ -1,7 +1,8 @@
 use crate::support::*;
 
 const EDITOR: &str = "
-include: [get_ticket, ticket_create, ticket_update, ticket_batch_update, comment_create, comment_update, api_key_create]
+include: [get_ticket, ticket_create, ticket_update, ticket_batch_update, comment_create, comment_update, api_key_create,
+  user_update, user_delete, report_delete]
 auto_approve: [comment_create, comment_update]";
 
 struct Desk {
@@ -32,6 +33,14 @@ impl Desk {
         let Finished { success, out, err } = self.approve(id);
         assert!(!success, "{out}");
         out + &err
+    }
+
+    fn listed(&self) -> String {
+        self.helpdesk.run(&["approvals", "list"]).stdout()
+    }
+
+    async fn create(&self, entity: &str, fields: Value) -> Value {
+        self.operator.call(&format!("{entity}_create"), fields).await[entity]["id"].take()
     }
 
     async fn ticket(&self) -> Value {
@@ -102,7 +111,10 @@ async fn an_approval_fails_if_what_it_touches_or_who_sees_it_has_changed() {
         let before = desk.ticket().await;
         assert_mentions(&desk.refusal(&id), &["has changed"]);
         assert_eq!(desk.ticket().await, before);
-        assert_ne!(desk.ask(tool, arguments).await, id);
+        assert_mentions(&desk.agent.error(tool, arguments.clone()).await, &[&id, "failed", "has changed", "anew"]);
+        let anew = desk.agent.error(tool, arguments).await;
+        assert_mentions(&anew, &["pending"]);
+        assert_ne!(approval_id(&anew), id);
     }
 }
 
@@ -213,4 +225,109 @@ async fn text_cannot_be_swapped_between_asking_to_publish_it_and_the_approval() 
     for id in [publish, hand_over] {
         assert_mentions(&desk.refusal(&id), &["has changed"]);
     }
+}
+
+#[tokio::test]
+async fn a_restore_shows_the_text_that_it_publishes() {
+    let desk = desk(Helpdesk::demo());
+    let customer = desk.ticket().await["customer_id"].take();
+    let comment = desk.create("comment", json!({"ticket_id": 1001, "body": "zzreply", "public": true})).await;
+    let ticket = desk.create("ticket", json!({"subject": "S", "description": "zztext", "customer_id": customer})).await;
+    desk.create("comment", json!({"ticket_id": ticket, "body": "zzbelow", "public": true})).await;
+    desk.operator.call("comment_delete", json!({"comment_id": comment})).await;
+    desk.operator.call("ticket_delete", json!({"ticket_id": ticket})).await;
+    let ids = [
+        desk.ask("comment_update", json!({"comment_id": comment, "restore": true})).await,
+        desk.ask("ticket_update", json!({"ticket_id": ticket, "restore": true})).await,
+    ];
+    assert_mentions(&desk.helpdesk.run(&["approvals", "list", "--json"]).stdout(), &["zzreply", "zztext", "zzbelow"]);
+    for id in ids {
+        desk.approve(&id).stdout();
+    }
+}
+
+#[tokio::test]
+async fn handing_a_ticket_to_a_customer_shows_its_public_comments_and_files() {
+    let desk = desk(Helpdesk::demo());
+    let ticket = desk.create("ticket", json!({"subject": "Lamp"})).await;
+    let comment = desk.create("comment", json!({"ticket_id": ticket, "body": "zzreply", "public": true})).await;
+    desk.create("comment", json!({"ticket_id": ticket, "body": "zzinternal"})).await;
+    desk.create(
+        "attachment",
+        json!({"ticket_id": ticket, "file_name": "zz.txt", "content_base64": "aGk=", "public": true}),
+    )
+    .await;
+    let hand_over = json!({"ticket_id": ticket, "customer_id": desk.ticket().await["customer_id"]});
+    let id = desk.ask("ticket_update", hand_over.clone()).await;
+    let listed = desk.listed();
+    assert_mentions(&listed, &["Show comment", "zzreply", "Show attachment", "zz.txt"]);
+    assert!(!listed.contains("zzinternal"), "{listed}");
+
+    desk.operator.call("comment_update", json!({"comment_id": comment, "body": "zzswapped"})).await;
+    assert_mentions(&desk.refusal(&id), &["has changed"]);
+    assert_mentions(&desk.agent.error("ticket_update", hand_over.clone()).await, &["failed"]);
+    desk.approve(&desk.ask("ticket_update", hand_over).await).stdout();
+    desk.operator.call("comment_delete", json!({"comment_id": comment, "purge": true})).await;
+    for text in ["zzreply", "zzswapped"] {
+        assert_eq!(desk.helpdesk.tables_holding(text).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_request_names_the_record_that_it_changes() {
+    let desk = desk(Helpdesk::demo());
+    let user = desk.create("user", json!({"name": "Imani Brandt", "email": "imani@example.com"})).await;
+    let report = desk.create("report", json!({"name": "Backlog"})).await;
+    desk.ask("user_update", json!({"user_id": user, "role": "admin"})).await;
+    desk.ask("user_delete", json!({"user_id": user, "purge": true})).await;
+    desk.ask("report_delete", json!({"report_id": report, "purge": true})).await;
+    let user = format!("user {} (Imani Brandt, imani@example.com)", user.as_str().unwrap());
+    assert_mentions(&desk.listed(), &[&format!("Update {user}"), &format!("Purge {user}"), "(Backlog) for good"]);
+}
+
+#[tokio::test]
+async fn requests_for_different_custom_fields_do_not_conflict() {
+    let desk = desk(Helpdesk::demo());
+    for key in ["aisle", "shelf"] {
+        desk.create("custom_field", json!({"key": key, "name": key, "field_type": "text"})).await;
+    }
+    let set = |values| desk.ask("ticket_update", json!({"ticket_id": 1001, "custom_fields": values}));
+    let (aisle, shelf) = (set(json!({"aisle": "A"})).await, set(json!({"shelf": "B"})).await);
+    let rival = set(json!({"aisle": "C"})).await;
+    desk.approve(&aisle).stdout();
+    desk.approve(&shelf).stdout();
+    assert_mentions(&desk.refusal(&rival), &["has changed"]);
+    let values = desk.ticket().await["custom_fields"].take();
+    assert_eq!([&values["aisle"], &values["shelf"]], ["A", "B"]);
+}
+
+#[tokio::test]
+async fn the_list_holds_the_oldest_thousand_and_says_how_many_more_wait() {
+    let desk = desk(Helpdesk::demo());
+    let first = desk.ask("ticket_update", raise()).await;
+    let copy = "INSERT INTO approvals (caller, user_id, role, operation, arguments, changes, mentions, fingerprint, expires_at)
+        SELECT caller, user_id, role, operation, arguments, changes, mentions, '', expires_at FROM approvals, generate_series(1, 1002)";
+    desk.helpdesk.arrange(copy).await;
+    let Finished { out, err, .. } = desk.helpdesk.run(&["approvals", "list", "--json"]);
+    let ids = column(&serde_json::from_str(&out).unwrap(), "id");
+    assert_eq!((ids.len(), &ids[0]), (1000, &first));
+    assert_mentions(&err, &["3 more waiting in demo"]);
+    assert_mentions(&desk.listed(), &["1003 waiting"]);
+}
+
+#[tokio::test]
+async fn someone_made_a_customer_leaves_their_tickets_and_projects() {
+    let desk = desk(Helpdesk::demo());
+    let user = desk.create("user", json!({"name": "Imani Brandt", "role": "staff"})).await;
+    desk.edit(json!({"assignee_id": user})).await;
+    desk.operator.call("ticket_add_watcher", json!({"ticket_id": 1001, "user_id": user})).await;
+    let project = desk.create("project", json!({"name": "Mine", "lead_id": user})).await;
+    desk.operator.call("project_add_member", json!({"project_id": project, "user_id": user})).await;
+    let id = desk.ask("user_update", json!({"user_id": user, "role": "customer"})).await;
+    assert_mentions(&desk.listed(), &["Update ticket TKT-1001", "assignee_id"]);
+    desk.approve(&id).stdout();
+    let ticket = desk.ticket().await;
+    assert!(ticket["assignee_id"].is_null() && !ticket["watchers"].as_array().unwrap().contains(&user), "{ticket}");
+    let project = desk.operator.call("project_get", json!({"project_id": project})).await;
+    assert!(!project.to_string().contains(&user.to_string()), "{project}");
 }
