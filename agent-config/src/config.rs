@@ -1,6 +1,7 @@
 //! One `NAME.yml` file.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -11,6 +12,8 @@ use crate::{ConfigError, nearest};
 pub struct AgentConfig {
     /// Where it was read from, for messages.
     pub file: String,
+    /// `None` for a built-in config.
+    pub path: Option<PathBuf>,
     /// The operations granted, and the only ones.
     pub include: Vec<String>,
     /// Included writes that need no person.
@@ -81,6 +84,7 @@ impl AgentConfig {
         };
         let config = Self {
             file: file.to_owned(),
+            path: None,
             include,
             auto_approve: auto_approve.unwrap_or_default(),
             tool_overrides: tool_overrides.unwrap_or_default(),
@@ -130,7 +134,8 @@ impl AgentConfig {
     }
 }
 
-fn quoted_list<'a>(names: impl Iterator<Item = &'a str>) -> String {
+/// Names as `['a', 'b']`.
+pub fn quoted_list<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let names: Vec<String> = names.map(|name| format!("'{}'", name.escape_debug())).collect();
     format!("[{}]", names.join(", "))
 }

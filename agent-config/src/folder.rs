@@ -7,10 +7,11 @@ use std::path::Path;
 use crate::{AgentConfig, ConfigError};
 
 const DEFAULT_FOLDER: &str = "agent-config";
-const BUILT_IN: &[(&str, &str)] = &[
-    ("admin", include_str!("../admin.yml")),
-    ("support", include_str!("../support.yml")),
-    ("triage", include_str!("../triage.yml")),
+/// A name, its config and its lock.
+const BUILT_IN: &[(&str, &str, &str)] = &[
+    ("admin", include_str!("../admin.yml"), include_str!("../admin.lock")),
+    ("support", include_str!("../support.yml"), include_str!("../support.lock")),
+    ("triage", include_str!("../triage.yml"), include_str!("../triage.lock")),
 ];
 
 /// Every agent, by name.
@@ -35,7 +36,7 @@ impl Agents {
     }
 
     fn built_in() -> Result<Self, ConfigError> {
-        let parse = |(name, text): &(&str, &str)| {
+        let parse = |(name, text, _): &(&str, &str, &str)| {
             Ok((name.to_string(), AgentConfig::parse(&format!("built-in {name}.yml"), text)?))
         };
         BUILT_IN.iter().map(parse).collect::<Result<_, _>>().map(Self)
@@ -50,12 +51,17 @@ impl Agents {
             let Some(name) = agent_name(&path) else { continue };
             let text = fs::read_to_string(&path).map_err(|error| refuse(&path, format!("cannot read it: {error}")))?;
             let config = AgentConfig::parse(&path.display().to_string(), &text)?;
+            let config = AgentConfig { path: Some(path.clone()), ..config };
             if let Some(twin) = agents.insert(name.to_owned(), config) {
                 return Err(refuse(&path, format!("{} defines the same agent. Remove one of them", twin.file)));
             }
         }
         Ok(Self(agents))
     }
+}
+
+pub fn built_in_lock(agent: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find_map(|(name, _, lock)| (*name == agent).then_some(*lock))
 }
 
 /// `support` for `support.yml`. Hidden files, which editors leave behind, are not configs.

@@ -3,8 +3,8 @@
 mod config;
 mod folder;
 
-pub use config::{AgentConfig, Surface, ToolOverride};
-pub use folder::Agents;
+pub use config::{AgentConfig, Surface, ToolOverride, quoted_list};
+pub use folder::{Agents, built_in_lock};
 
 /// A config that cannot be trusted, with the file it is in.
 #[derive(Debug, thiserror::Error)]

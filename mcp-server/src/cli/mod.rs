@@ -13,12 +13,9 @@ mod tools;
 mod users;
 mod welcome;
 
-use std::io::Write;
-
-use anyhow::Context;
 use clap::{Parser, Subcommand};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
+use tickets_common::{log_to_stderr, print};
+use tracing::level_filters::LevelFilter;
 
 use grant::Grant;
 use settings::Settings;
@@ -75,22 +72,11 @@ enum Command {
 }
 
 pub fn run() -> anyhow::Result<()> {
-    // Only this folder's file: one further up could belong to another project.
-    match dotenvy::from_path(".env") {
-        Err(dotenvy::Error::LineParse(..)) => {
-            anyhow::bail!(".env has a line that is not NAME=value; quote values with spaces")
-        }
-        Err(error) if !error.not_found() => return Err(error).context("cannot read .env"),
-        _ => {}
-    }
+    tickets_common::load_env_file()?;
     let Cli { command, settings } = Cli::parse();
     let serves = matches!(command, Command::Serve(_) | Command::Stdio(_));
     log_to_stderr(settings.log.unwrap_or(if serves { LevelFilter::INFO } else { LevelFilter::WARN }));
-    let runtime = tokio::runtime::Runtime::new()?;
-    let result = runtime.block_on(command.run(&settings));
-    // Dropping the runtime would wait for a read of stdin that may never return.
-    runtime.shutdown_background();
-    result
+    tickets_common::block_on(command.run(&settings))
 }
 
 impl Command {
@@ -113,20 +99,5 @@ impl Command {
             Self::Health(command) => command.run().await,
             Self::Db(command) => command.run(settings).await,
         }
-    }
-}
-
-/// Libraries stay silent at every level, because they log requests, and requests hold ticket text.
-fn log_to_stderr(level: LevelFilter) {
-    let ours = Targets::new().with_target("tickets_mcp", level).with_target("tickets_db", level);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(ours).init();
-}
-
-/// Prints a line. Unlike `println!`, it does not panic when the reader has gone, as `head` does.
-fn print(line: impl std::fmt::Display) -> anyhow::Result<()> {
-    match writeln!(std::io::stdout(), "{line}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
     }
 }

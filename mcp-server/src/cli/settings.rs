@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use tickets_agent_config::Agents;
-use tracing_subscriber::filter::LevelFilter;
+use tracing::level_filters::LevelFilter;
 
 use crate::access::Gate;
 use crate::dispatch::Server;

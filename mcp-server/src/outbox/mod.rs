@@ -18,7 +18,7 @@ pub use event::Subscriptions;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 pub use queue::DeliveryStatus;
-pub use send::{Outcome, tls};
+pub use send::Outcome;
 pub use settings::Settings;
 use tickets_db::Database;
 

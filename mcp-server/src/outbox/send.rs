@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -83,7 +83,7 @@ fn client(settings: &Settings) -> reqwest::Result<&'static Client> {
         return Ok(client);
     }
     let client = Client::builder()
-        .tls_backend_preconfigured(tls())
+        .tls_backend_preconfigured(tickets_common::tls())
         .dns_resolver(CheckedResolver(settings.webhook_allow.clone()))
         // A proxy would resolve the name itself, and a redirect could lead anywhere.
         .no_proxy()
@@ -92,18 +92,6 @@ fn client(settings: &Settings) -> reqwest::Result<&'static Client> {
         .user_agent(concat!("tickets-mcp/", env!("CARGO_PKG_VERSION")))
         .build()?;
     Ok(CLIENT.get_or_init(|| client))
-}
-
-/// TLS for every request that this server makes.
-pub fn tls() -> rustls::ClientConfig {
-    let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is what the database driver links")]
-    let provider = rustls::crypto::ring::default_provider();
-    rustls::ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
-        .expect("ring supports the default TLS versions")
-        .with_root_certificates(roots)
-        .with_no_client_auth()
 }
 
 /// The client connects only to what this returns, so a name cannot change between the check and the request.

@@ -81,7 +81,7 @@ struct Item {
 impl Embedder {
     pub(super) fn new(url: Url, model: &str, key: Option<&str>) -> reqwest::Result<Self> {
         let client = Client::builder()
-            .tls_backend_preconfigured(crate::outbox::tls())
+            .tls_backend_preconfigured(tickets_common::tls())
             // Tickets go to this address and no other.
             .no_proxy()
             .redirect(redirect::Policy::none())

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 
 use super::handler::Handler;
 use super::origin::{self, AllowedHosts};
-use super::{MAX_MESSAGE_BYTES, shortcut, shutdown_signal};
+use super::{MAX_MESSAGE_BYTES, shortcut};
 use crate::access::keys::Authenticator;
 use crate::dispatch::Server;
 use crate::surface::SERVICES;
@@ -30,7 +30,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(2);
 /// Serves until Ctrl-C or SIGTERM.
 pub async fn serve(server: Arc<Server>, listener: TcpListener, hosts: AllowedHosts) -> anyhow::Result<()> {
     crate::background::start(server.clone());
-    let stop = shutdown_signal()?.shared();
+    let stop = tickets_common::shutdown_signal()?.shared();
     // Without TCP_NODELAY a reply can wait 40 ms for the client's delayed acknowledgement.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let serving = axum::serve(listener, router(server, hosts)).with_graceful_shutdown(stop.clone());

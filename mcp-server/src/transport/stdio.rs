@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdout};
 use tokio::sync::{Mutex, mpsc};
 
+use super::MAX_MESSAGE_BYTES;
 use super::handler::Handler;
-use super::{MAX_MESSAGE_BYTES, shutdown_signal};
 use crate::access::Caller;
 use crate::dispatch::Server;
 
@@ -33,7 +33,7 @@ pub async fn serve(server: Arc<Server>, caller: Caller) -> anyhow::Result<()> {
     };
     tokio::select! {
         ended = session => ended,
-        () = shutdown_signal()? => Ok(()),
+        () = tickets_common::shutdown_signal()? => Ok(()),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every test here drives the real binary against real PostgreSQL, as the restricted role.
 
-mod support;
+use tickets_testing as support;
 
 mod accounts;
 mod allow_list;

@@ -14,12 +14,17 @@ use url::Url;
 use super::Client;
 use super::postgres::{SUPERUSER, block_on};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_tickets-mcp");
+/// The server that cargo built beside the running test.
+pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let binary = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("tickets-mcp");
+    assert!(binary.exists(), "{binary:?} is missing: run the tests with `make test`");
+    binary
+});
 
 /// A migrated database with the demo tenant, made once a run and copied for each test.
 static TEMPLATE: LazyLock<String> = LazyLock::new(|| {
     let mut hasher = DefaultHasher::new();
-    BINARY.hash(&mut hasher);
+    std::env::current_exe().unwrap().hash(&mut hasher);
     let name = format!("template_{:x}", hasher.finish());
     as_superuser(format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)"));
     as_superuser(format!("CREATE DATABASE {name}"));
@@ -49,7 +54,7 @@ pub fn bare_command(folder: &Path) -> Command {
     // A test's own HTTP clients cannot be built without a TLS provider, even for plain HTTP.
     #[allow(deprecated, reason = "the server links no other provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut command = Command::new(BINARY);
+    let mut command = Command::new(&*BINARY);
     for (name, _) in std::env::vars() {
         if name.starts_with("DATABASE_") || name.starts_with("TICKETS_") && name != "TICKETS_PG_BIN" {
             command.env_remove(name);

@@ -1,3 +1,5 @@
+//! What the integration tests share: a database each, the real binaries, and a bare MCP client.
+
 mod client;
 mod helpdesk;
 mod postgres;

@@ -1,0 +1,73 @@
+//! Starting an agent. Anything doubtful stops the start.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use tickets_agent_config::{AgentConfig, nearest, quoted_list};
+use url::Url;
+
+use crate::guardrails::Guardrails;
+use crate::lock::Lock;
+use crate::mcp::Connection;
+use crate::model::Model;
+use crate::run::Limits;
+use crate::toolbox::Toolbox;
+
+/// Everything about an agent that does not depend on whose key it holds.
+pub struct Profile {
+    pub name: String,
+    pub config: AgentConfig,
+    pub server: Url,
+    pub model: Box<dyn Model>,
+    pub guardrails: Guardrails,
+    pub limits: Limits,
+}
+
+pub struct Agent {
+    pub profile: Arc<Profile>,
+    pub toolbox: Toolbox,
+    lock: Arc<Lock>,
+}
+
+impl Profile {
+    /// Connects, and requires every granted operation of the live server.
+    pub async fn connect(&self, key: &str, patience: Duration) -> anyhow::Result<Toolbox> {
+        let connection = Connection::open(&self.server, key, patience).await?;
+        let listed = connection.tools().await?;
+        let toolbox = Toolbox::open(connection, &self.config).await?;
+        let include = self.config.include.iter().map(String::as_str);
+        let missing = Vec::from_iter(include.filter(|name| !toolbox.operations.contains_key(*name)));
+        let guess = missing.first().and_then(|name| nearest(name, listed.iter().map(|tool| tool.name.as_ref())));
+        ensure!(
+            missing.is_empty(),
+            "{}: Unknown included functions: {}. {} does not offer them to this key{}. \
+             Check the spelling, the key's agent and role, and that the server has restarted since the config changed",
+            self.config.file,
+            quoted_list(missing.into_iter()),
+            self.server,
+            guess.map_or(String::new(), |guess| format!("; its nearest tool is '{guess}'")),
+        );
+        Ok(toolbox)
+    }
+}
+
+impl Agent {
+    pub async fn start(profile: Profile, key: &str, patience: Duration) -> anyhow::Result<Self> {
+        let toolbox = profile.connect(key, patience).await?;
+        let lock = Lock::read(&profile.name, &profile.config)?;
+        lock.check(&toolbox.operations)?;
+        for name in &profile.config.include {
+            tracing::info!("Adding tool {name} to group");
+        }
+        Ok(Self { profile: Arc::new(profile), toolbox, lock: Arc::new(lock) })
+    }
+
+    /// The same agent with a signed-in person's key, which may reach fewer operations.
+    pub async fn with_key(&self, key: &str) -> anyhow::Result<Self> {
+        let connection = Connection::open(&self.profile.server, key, Duration::ZERO).await?;
+        let toolbox = Toolbox::open(connection, &self.profile.config).await?;
+        self.lock.check(&toolbox.operations)?;
+        Ok(Self { profile: self.profile.clone(), toolbox, lock: self.lock.clone() })
+    }
+}

@@ -1,0 +1,91 @@
+//! What one question came to, and what a front end hears on the way.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::mcp::ToolResult;
+use crate::model::Usage;
+
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// More of the answer, already masked.
+    Text(&'a str),
+    /// `result` and the duration are not known yet.
+    ToolStarted(&'a ToolUse),
+    ToolFinished(&'a ToolUse),
+}
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// The model's last words, masked.
+    pub text: String,
+    /// Why there is no complete answer, if there is none.
+    pub stopped: Option<Stop>,
+    pub model_calls: Vec<ModelUse>,
+    pub tool_calls: Vec<ToolUse>,
+    pub millis: f64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Stop {
+    /// A guardrail refused the question, and no model saw it.
+    Refused(String),
+    /// A cap on steps, time or size was reached.
+    Limit(String),
+    /// The model gave no usable reply.
+    Failed(String),
+}
+
+/// When something ran, in milliseconds from the question.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Timing {
+    pub start: f64,
+    pub millis: f64,
+}
+
+#[derive(Debug)]
+pub struct ModelUse {
+    pub timing: Timing,
+    pub usage: Option<Usage>,
+}
+
+/// One call that the model asked for. Nothing here is masked.
+#[derive(Clone, Debug)]
+pub struct ToolUse {
+    /// Counts up from 0 within an answer.
+    pub number: usize,
+    /// Which of the model's replies asked for it. Calls of one step run together.
+    pub step: usize,
+    /// The operation, seen through any meta-tool; for a look-up, the meta-tool itself.
+    pub name: String,
+    pub arguments: Map<String, Value>,
+    /// It only asked about operations.
+    pub is_look_up: bool,
+    pub result: ToolResult,
+    pub timing: Timing,
+}
+
+impl Stop {
+    pub fn reason(&self) -> &str {
+        let (Self::Refused(reason) | Self::Limit(reason) | Self::Failed(reason)) = self;
+        reason
+    }
+}
+
+impl Answer {
+    /// `None` if the model does not count tokens.
+    pub fn usage(&self) -> Option<Usage> {
+        self.model_calls.iter().filter_map(|call| call.usage).reduce(|sum, more| Usage {
+            input_tokens: sum.input_tokens + more.input_tokens,
+            output_tokens: sum.output_tokens + more.output_tokens,
+        })
+    }
+}
+
+impl ToolUse {
+    /// The id of the approval that this write waits for. An error that only quotes those words has none.
+    pub fn approval(&self) -> Option<&str> {
+        let waiting = self.result.as_ref().err()?.strip_prefix("Nothing has changed yet")?;
+        waiting.split([' ', '.']).find(|word| word.starts_with("APR-"))
+    }
+}

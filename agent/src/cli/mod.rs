@@ -1,0 +1,62 @@
+//! The command line.
+
+mod settings;
+mod terminal;
+
+use clap::{Parser, Subcommand};
+use settings::Settings;
+use tickets_common::print;
+
+use crate::lock::Lock;
+
+/// An agent for tickets-mcp. It gets only the tools that its config lists.
+#[derive(Parser)]
+#[command(name = "tickets-agent", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten, next_help_heading = "Settings")]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check the config and its lock against the live server
+    Check,
+    /// Pin the granted tools' descriptions and schemas in NAME.lock, beside the config
+    Lock,
+    /// Answer one question
+    Ask {
+        #[arg(required = true)]
+        question: Vec<String>,
+    },
+    /// Talk in the terminal
+    Chat,
+}
+
+pub fn run() -> anyhow::Result<()> {
+    tickets_common::load_env_file()?;
+    let Cli { command, settings } = Cli::parse();
+    tickets_common::log_to_stderr(settings.log);
+    tickets_common::block_on(command.run(&settings))
+}
+
+impl Command {
+    async fn run(self, settings: &Settings) -> anyhow::Result<()> {
+        match self {
+            Self::Check => {
+                let agent = settings.start().await?;
+                let (count, surface) = (agent.toolbox.operations.len(), agent.toolbox.surface.name());
+                print(format_args!("{}: {count} tools match the lock, on the {surface} surface.", settings.agent))
+            }
+            Self::Lock => {
+                let profile = settings.profile()?;
+                let toolbox = profile.connect(&settings.key()?, settings.patience()).await?;
+                let path = Lock::write(&profile.config, &toolbox.operations)?;
+                print(format_args!("Pinned {} tools in {}.", toolbox.operations.len(), path.display()))
+            }
+            Self::Ask { question } => terminal::ask(&settings.start().await?, &question.join(" ")).await,
+            Self::Chat => terminal::chat(&settings.start().await?).await,
+        }
+    }
+}

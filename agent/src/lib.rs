@@ -1,0 +1,13 @@
+//! An agent that reaches tickets-mcp only over MCP. The server's grants are the boundary: what is
+//! checked here gives an early, clear failure, and keeps the model from seeing what it cannot use.
+
+pub mod agent;
+pub mod answer;
+pub mod cli;
+pub mod conversation;
+pub mod guardrails;
+pub mod lock;
+pub mod mcp;
+pub mod model;
+pub mod run;
+pub mod toolbox;

@@ -1,0 +1,72 @@
+//! The connection to the server.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use rmcp::RoleClient;
+use rmcp::model::{CallToolRequestParams, ProtocolVersion, Tool};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use serde_json::{Map, Value};
+use url::Url;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A tool's result, or the text of its refusal.
+pub type ToolResult = Result<Value, String>;
+
+pub struct Connection(RunningService<RoleClient, ()>);
+
+impl Connection {
+    /// Tries for as long as `patience`, since the server may still be starting. A refused key ends it at once.
+    pub async fn open(url: &Url, key: &str, patience: Duration) -> anyhow::Result<Self> {
+        let http = reqwest::Client::builder().tls_backend_preconfigured(tickets_common::tls());
+        let http = http.redirect(reqwest::redirect::Policy::none()).timeout(REQUEST_TIMEOUT).build()?;
+        let (started, mut said) = (Instant::now(), false);
+        loop {
+            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).auth_header(key);
+            let transport = StreamableHttpClientTransport::with_client(http.clone(), config);
+            let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+            let time_left = patience.saturating_sub(started.elapsed()).max(Duration::from_secs(2));
+            let cause = match tokio::time::timeout(time_left, ().serve_with_lifecycle(transport, stateless)).await {
+                Ok(Ok(service)) => return Ok(Self(service)),
+                Ok(Err(error)) if error.is_authorization_required() => {
+                    bail!("{url} refused TICKETS_MCP_KEY. `tickets-mcp key create --agent NAME` makes a key")
+                }
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "it did not answer".to_owned(),
+            };
+            if started.elapsed() >= patience {
+                let seconds = patience.as_secs();
+                bail!("cannot reach {url} after {seconds} s. Start the server, or set TICKETS_MCP_URL ({cause})");
+            }
+            if !std::mem::replace(&mut said, true) {
+                tracing::warn!("Waiting up to {} s for {url}", patience.as_secs());
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    pub async fn tools(&self) -> anyhow::Result<Vec<Tool>> {
+        self.0.list_all_tools().await.context("the server did not list its tools")
+    }
+
+    /// The outer error means that the server gave no answer, so a write may or may not have been received.
+    pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> anyhow::Result<ToolResult> {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        match self.0.call_tool(request).await {
+            Ok(result) => {
+                let parts = result.content.iter().filter_map(|block| block.as_text());
+                let text = || parts.map(|part| part.text.as_str()).collect::<String>();
+                Ok(match result.is_error {
+                    Some(true) => Err(text()),
+                    _ => Ok(result.structured_content.unwrap_or_else(|| text().into())),
+                })
+            }
+            Err(ServiceError::McpError(error)) => Ok(Err(error.message.into_owned())),
+            Err(error) => Err(error).context("the server did not answer"),
+        }
+    }
+}

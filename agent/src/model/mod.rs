@@ -1,0 +1,55 @@
+//! What the loop needs of a model.
+
+mod scripted;
+
+use futures_util::future::BoxFuture;
+pub use scripted::Scripted;
+use serde::Serialize;
+
+use crate::conversation::Message;
+use crate::toolbox::{Definitions, Surface};
+
+pub trait Model: Send + Sync {
+    /// As shown wherever the model is named.
+    fn name(&self) -> &str;
+
+    /// True for a stand-in that plays fixed steps. Its answers say nothing about any model's quality.
+    fn is_scripted(&self) -> bool {
+        false
+    }
+
+    /// One reply. Its text also goes to `on_text`, as it arrives.
+    fn reply<'a>(&'a self, prompt: Prompt<'a>, on_text: OnText<'a>) -> BoxFuture<'a, anyhow::Result<Reply>>;
+}
+
+pub type OnText<'a> = &'a mut (dyn FnMut(&str) + Send);
+
+#[derive(Clone, Copy)]
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    pub tools: &'a Definitions,
+    pub surface: &'a Surface,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<RequestedCall>,
+    /// `None` if the model does not count.
+    pub usage: Option<Usage>,
+}
+
+/// A tool call as the model wrote it: the name may be invented, and the arguments may not be JSON.
+#[derive(Clone, Debug, Default)]
+pub struct RequestedCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}

@@ -1,0 +1,5 @@
+//! Every test here drives the real agent against the real server and PostgreSQL.
+
+mod support;
+
+mod start;

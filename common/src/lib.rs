@@ -1,0 +1,9 @@
+//! What the server and the agent both need, so that neither keeps a copy.
+
+mod process;
+mod telemetry;
+mod tls;
+
+pub use process::{block_on, exit_status, load_env_file, print, shutdown_signal};
+pub use telemetry::log_to_stderr;
+pub use tls::tls;

@@ -1,0 +1,11 @@
+//! Where logs and spans go.
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+/// Libraries stay silent at every level, because they log requests, and requests hold ticket text.
+pub fn log_to_stderr(level: LevelFilter) {
+    let ours = Targets::new().with_target("tickets_", level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
