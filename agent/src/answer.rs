@@ -85,7 +85,10 @@ impl Answer {
 impl ToolUse {
     /// The id of the approval that this write waits for. An error that only quotes those words has none.
     pub fn approval(&self) -> Option<&str> {
-        let waiting = self.result.as_ref().err()?.strip_prefix("Nothing has changed yet")?;
-        waiting.split([' ', '.']).find(|word| word.starts_with("APR-"))
+        waiting_approval(self.result.as_ref().err()?)
     }
+}
+
+pub(crate) fn waiting_approval(error: &str) -> Option<&str> {
+    error.strip_prefix("Nothing has changed yet")?.split([' ', '.']).find(|word| word.starts_with("APR-"))
 }

@@ -97,6 +97,7 @@ impl Turn<'_> {
             system: system.trim(),
             messages: &self.messages,
             tools: &toolbox.shown,
+            operations: &toolbox.operations,
             surface: &toolbox.surface,
         };
         let (start, mut masking) = (millis_since(self.started), profile.guardrails.stream());

@@ -39,6 +39,9 @@ pub struct Settings {
     /// error, warn, info or debug
     #[arg(long, global = true, env = "TICKETS_LOG", default_value = "info", value_name = "LEVEL")]
     pub log: LevelFilter,
+    /// More questions for the scripted model [default: agent/script.yml if present]
+    #[arg(long, global = true, env = "TICKETS_AGENT_SCRIPT", value_name = "FILE")]
+    script: Option<PathBuf>,
     #[command(flatten)]
     limits: Limits,
 }
@@ -75,6 +78,6 @@ impl Settings {
     }
 
     fn model(&self) -> anyhow::Result<Box<dyn Model>> {
-        Ok(Box::new(crate::model::Scripted))
+        Ok(Box::new(crate::model::Scripted(crate::model::Script::load(self.script.as_deref())?)))
     }
 }

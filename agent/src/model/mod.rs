@@ -3,7 +3,7 @@
 mod scripted;
 
 use futures_util::future::BoxFuture;
-pub use scripted::Scripted;
+pub use scripted::{Script, Scripted};
 use serde::Serialize;
 
 use crate::conversation::Message;
@@ -18,6 +18,11 @@ pub trait Model: Send + Sync {
         false
     }
 
+    /// Questions that an agent with these operations can answer, the most telling first.
+    fn suggestions(&self, granted: &Definitions) -> Vec<String> {
+        Script::built_in().examples(granted)
+    }
+
     /// One reply. Its text also goes to `on_text`, as it arrives.
     fn reply<'a>(&'a self, prompt: Prompt<'a>, on_text: OnText<'a>) -> BoxFuture<'a, anyhow::Result<Reply>>;
 }
@@ -29,6 +34,8 @@ pub struct Prompt<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a Definitions,
+    /// The granted operations, which `tools` may only lead to.
+    pub operations: &'a Definitions,
     pub surface: &'a Surface,
 }
 
