@@ -9,6 +9,7 @@ use chrono_tz::Tz;
 
 use super::record::Time;
 use super::report::quoted;
+use super::vocabulary::folded;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum DateOrder {
@@ -110,7 +111,7 @@ pub struct Spelling {
 impl Spelling {
     pub fn new(months: BTreeMap<String, u32>, format: Option<&str>) -> anyhow::Result<Self> {
         let months = months.into_iter().map(|(name, number)| {
-            let word = name.trim().trim_end_matches('.').to_lowercase();
+            let word = folded(name.trim().trim_end_matches('.'));
             let is_valid = (1..=12).contains(&number) && word.chars().all(char::is_alphabetic);
             ensure!(is_valid, "months: {} must be one word, with a number from 1 to 12", quoted(&name));
             Ok((word, number))
@@ -163,7 +164,7 @@ fn any_spelling(text: &str, months: &[(String, u32)]) -> Option<Written> {
     if text.len() > LONGEST_DATE {
         return None;
     }
-    let text = text.trim().to_lowercase();
+    let text = folded(text);
     if let Some(written) = from_number(&text) {
         return Some(written);
     }

@@ -1,18 +1,18 @@
 //! Other helpdesks' words for statuses and priorities, spelled as [`simplified`] leaves them.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::types::{Priority, Status};
 
-/// Lower-case letters and digits only, without Spanish accents: "Won't Do" becomes "wontdo".
+/// Lower-case letters and digits only, without accents: "Won't Do" becomes "wontdo".
 pub fn simplified(text: &str) -> String {
-    let plain = |letter| match letter {
-        'á' => 'a',
-        'é' => 'e',
-        'í' => 'i',
-        'ó' => 'o',
-        'ú' => 'u',
-        other => other,
-    };
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).map(plain).collect()
+    text.nfkd().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Trimmed and in lower case, with each accent and space encoded one way.
+pub fn folded(text: &str) -> String {
+    let text = text.trim();
+    if text.is_ascii() { text.to_lowercase() } else { text.nfkc().flat_map(char::to_lowercase).collect() }
 }
 
 #[rustfmt::skip]

@@ -63,3 +63,20 @@ fn a_few_columns_still_tell_which_helpdesk_a_file_is_from() {
     }
     assert_eq!(import(&helpdesk, "id,subject\n", &["--source", "zendesk"])["format"], "Zendesk CSV");
 }
+
+#[test]
+fn only_our_own_export_loses_the_apostrophe_before_a_formula() {
+    let helpdesk = acme();
+    import(&helpdesk, "external_id,ticket_id,subject,description\n1,TKT-1,'=1+1,'Tis broken\n", &[]);
+    assert_has(&get(&helpdesk, "1")["ticket"], json!({ "subject": "=1+1", "description": "'Tis broken" }));
+    import(&helpdesk, "external_id,subject\n2,'=1+1\n", &[]);
+    assert_eq!(get(&helpdesk, "2")["ticket"]["subject"], "'=1+1");
+}
+
+#[test]
+fn a_spreadsheets_word_for_no_value_is_nobodys_id() {
+    let helpdesk = acme();
+    let report = import(&helpdesk, "id,customer_name,customer_id\n#N/A,Al,1\n2,Bo,NaN\n3,Cy,NaN\n", &[]);
+    assert_eq!(column(&report["errors"], "line"), ["2"]);
+    assert_eq!(get(&helpdesk, "3")["ticket"]["customer_name"], "Cy");
+}

@@ -26,6 +26,7 @@ fn a_mapping_loads_any_csv() {
 
     helpdesk.write("mapping.yaml", format!("\u{feff}{}", MAPPING.replace('\n', "\r\n")));
     let saved = format!("sep=;\nAlle Anfragen;;\n\n{}", GERMAN.replace("Betreff", " BETREFF").replace(',', ";"));
+    let saved = saved.replace("März", "Ma\u{308}rz");
     assert_eq!(counts(&import(&helpdesk, saved, FLAG)), [0, 0, 2, 0, 0]);
 
     let manual = include_str!("../../../docs/import-mapping.md");

@@ -5,6 +5,7 @@ use super::layout::Layout;
 use super::rows::{ROW_BYTES, Row};
 use crate::import::record::Person;
 use crate::import::report::{BadRow, quoted};
+use crate::spreadsheet::inert;
 
 pub const NAME_CHARS: usize = 200;
 const EMAIL_BYTES: usize = 254;
@@ -52,6 +53,8 @@ impl<'a> Cells<'a> {
 
     fn cell(self, index: usize) -> &'a str {
         let text = self.row.cell(index);
+        let unguarded = text.strip_prefix('\'').filter(|rest| self.layout.guards_formulas && inert(rest) != *rest);
+        let text = unguarded.map_or(text, str::trim);
         if self.layout.empty.iter().any(|empty| empty.eq_ignore_ascii_case(text)) { "" } else { text }
     }
 
@@ -103,6 +106,9 @@ impl<'a> Cells<'a> {
             let cause = "was rounded by a spreadsheet, and its digits are lost. Import the file as it was exported";
             return Err(self.bad(field, format!("{} {cause}", quoted(id))));
         }
+        if is_no_value(id) {
+            return Err(self.bad(field, format!("{} is a spreadsheet's word for no value, not an id", quoted(id))));
+        }
         // Data tools write the whole number 12 as 12.0.
         let whole = id.strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok());
         self.within(field, whole.unwrap_or(id), NAME_CHARS)
@@ -120,7 +126,8 @@ impl<'a> Cells<'a> {
         let email = given_email.transpose()?.or_else(|| as_email(self.filled(account)?));
         let email = email.or_else(|| as_email(name.as_deref()?));
         // The address says who this is even where a spreadsheet has rounded the account's id.
-        let account = self.id(account).or_else(|bad| if email.is_some() { Ok(None) } else { Err(bad) })?;
+        let given = self.filled(account).filter(|id| !(is_no_value(id) || (email.is_some() && is_rounded(id))));
+        let account = given.map(|id| self.as_id(account, id)).transpose()?;
         let name = name.or_else(|| Some(email.as_ref().or(account.as_ref())?.chars().take(NAME_CHARS).collect()));
         Ok(Some(name.map(|name| Person { name, email, account, ..Person::default() })))
     }
@@ -130,6 +137,13 @@ pub fn as_email(text: &str) -> Option<String> {
     let (user, domain) = text.split_once('@')?;
     let is_plain = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
     (is_plain(user) && is_plain(domain) && text.len() <= EMAIL_BYTES).then(|| text.to_lowercase())
+}
+
+/// Taken for an id, one of these would join every row that has it.
+pub fn is_no_value(id: &str) -> bool {
+    ["nan", "null", "n/a", "#n/a", "#ref!", "#value!", "#name?", "#div/0!"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(id))
 }
 
 /// Such as 1.03006E+13.

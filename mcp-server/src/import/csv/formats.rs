@@ -96,6 +96,7 @@ pub const PLAIN: Format = Format {
         (Field::CustomerAccount, &["customer_id"]),
         (Field::AssigneeName, &["assigned_to"]),
         (Field::AssigneeEmail, &["assignee_email"]),
+        (Field::AssigneeAccount, &["assignee_id"]),
         (Field::Team, &["team"]),
         (Field::Organization, &["organization", "company"]),
         (Field::Tags, &["tags"]),

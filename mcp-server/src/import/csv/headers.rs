@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::formats::{FORMATS, Format};
 use super::rows::Row;
-use crate::import::vocabulary::simplified;
+use crate::import::vocabulary::{folded, simplified};
 
 pub const MAX_COLUMNS: usize = 10_000;
 
@@ -38,7 +38,7 @@ impl<'a> Headers<'a> {
             (!columns.is_empty()).then_some(columns)
         };
         spelled(&|header| header == name.trim())
-            .or_else(|| spelled(&|header| header.to_lowercase() == name.trim().to_lowercase()))
+            .or_else(|| spelled(&|header| folded(header) == folded(name)))
             .or_else(|| spelled(&|header| !simplified(header).is_empty()))
             .unwrap_or_default()
     }

@@ -27,6 +27,8 @@ pub struct Layout {
     pub custom: BTreeMap<String, Vec<usize>>,
     /// What stands for no value.
     pub empty: Vec<String>,
+    /// Our own export, which put an apostrophe before every cell that looks like a formula.
+    pub guards_formulas: bool,
     ignored: Vec<usize>,
     /// Headers that the mapping names and this row lacks.
     missing: Vec<String>,
@@ -153,7 +155,8 @@ impl Layout {
             custom.entry(name).or_default().push(index);
         }
         let empty = format.empty.iter().map(|text| (*text).to_owned()).chain(mapping.empty.iter().cloned()).collect();
-        Self { format, separator, header, fields, custom, empty, ignored, missing, rows_alike: 0 }
+        let guards_formulas = headers.like("external_id") == [0] && headers.like("ticket_id") == [1];
+        Self { format, separator, header, fields, custom, empty, guards_formulas, ignored, missing, rows_alike: 0 }
     }
 
     pub fn has(&self, field: Field) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::cells::Cells;
+use super::cells::{Cells, is_no_value};
 use super::formats::Field;
 use crate::import::record::{LinkKind, LinkRecord};
 use crate::import::report::BadRow;
@@ -55,7 +55,9 @@ impl Targets {
 }
 
 fn written(cells: Cells<'_>) -> impl Iterator<Item = (Field, LinkKind, &str)> {
-    KINDS.into_iter().flat_map(move |(field, kind)| cells.listed(field).map(move |target| (field, kind, target)))
+    KINDS.into_iter().flat_map(move |(field, kind)| {
+        cells.listed(field).filter(|target| !is_no_value(target)).map(move |target| (field, kind, target))
+    })
 }
 
 fn number(text: &str) -> Option<u64> {

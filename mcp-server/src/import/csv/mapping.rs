@@ -14,6 +14,7 @@ use serde::Deserialize;
 use super::formats::Field;
 use crate::import::dates::Spelling;
 use crate::import::report::quoted;
+use crate::import::vocabulary::folded;
 use crate::types::{Priority, Status, loose_spelling};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -129,8 +130,8 @@ impl<T: Copy + PartialEq + FromStr<Err: Display>> Words<T> {
         if self.0.is_empty() { None } else { self.0.get(&Self::key(text)).copied() }
     }
 
-    /// Punctuation counts here, because a priority may be `!!` or `A+`.
+    /// Punctuation counts here, because a priority may be `!!` or `A+`. Data tools write 1 as 1.0.
     fn key(text: &str) -> String {
-        text.trim().to_lowercase()
+        folded(text.strip_suffix(".0").unwrap_or(text))
     }
 }

@@ -14,17 +14,18 @@ const REMEMBERED_PEOPLE: usize = 100_000;
 
 #[derive(Default)]
 pub struct People {
-    /// A comment gives only its author's account. Their name may be on any row.
-    by_account: HashMap<String, Person>,
+    /// A comment gives only its author's account or address. Their name may be on any row.
+    known: HashMap<String, Person>,
 }
 
 impl People {
     fn observe(&mut self, person: Person, staff: bool) {
-        let Some(account) = &person.account else { return };
-        if let Some(known) = self.by_account.get_mut(account) {
-            known.staff |= staff;
-        } else if self.by_account.len() < REMEMBERED_PEOPLE {
-            self.by_account.insert(account.clone(), Person { staff, ..person });
+        for key in person.account.iter().chain(&person.email) {
+            if let Some(known) = self.known.get_mut(key) {
+                known.staff |= staff;
+            } else if self.known.len() < REMEMBERED_PEOPLE {
+                self.known.insert(key.clone(), Person { staff, ..person.clone() });
+            }
         }
     }
 
@@ -35,7 +36,7 @@ impl People {
         }
         let is_account =
             written.contains(':') || (written.len() >= 24 && written.bytes().all(|b| b.is_ascii_hexdigit()));
-        Some(self.by_account.get(written).cloned().unwrap_or_else(|| Person {
+        Some(self.known.get(written).cloned().unwrap_or_else(|| Person {
             name: written.to_owned(),
             email: as_email(written),
             account: is_account.then(|| written.to_owned()),
