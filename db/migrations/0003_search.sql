@@ -135,4 +135,4 @@ WHEN (NOT bulk_load()) EXECUTE FUNCTION index_changed_tickets();
 -- refreshes them at once instead of waiting for autovacuum. Only the owner may analyze.
 CREATE FUNCTION analyze_tickets() RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = public, pg_temp
-AS $$ ANALYZE tickets, ticket_events, ticket_words, ticket_tags, tags, teams, users, organizations $$;
+AS $$ ANALYZE tickets, ticket_events, ticket_words, ticket_tags, tags, teams, users, organizations, imported_links $$;

@@ -12,3 +12,40 @@ CREATE TABLE imported_tickets (
     PRIMARY KEY (tenant_id, key, source)
 );
 CALL secure_table('imported_tickets');
+
+-- Every link that an import has stated, by the tickets' ids at the source and from one end only.
+-- The row outlives the link, so that a link removed here does not come back.
+CREATE TABLE imported_links (
+    tenant_id bigint NOT NULL DEFAULT current_tenant() REFERENCES tenants,
+    source text NOT NULL,
+    from_id text NOT NULL,
+    kind text NOT NULL,
+    to_id text NOT NULL,
+    -- The end that has not been imported yet.
+    waits_for text,
+    PRIMARY KEY (tenant_id, from_id, to_id, kind, source)
+);
+CREATE INDEX imported_links_waiting ON imported_links (tenant_id, waits_for) WHERE waits_for IS NOT NULL;
+CALL secure_table('imported_links');
+
+-- The parent that an import last gave a ticket. Any other was set here.
+CREATE TABLE imported_parents (
+    tenant_id bigint NOT NULL DEFAULT current_tenant(),
+    ticket_id bigint NOT NULL,
+    parent_id bigint NOT NULL,
+    PRIMARY KEY (tenant_id, ticket_id),
+    FOREIGN KEY (tenant_id, ticket_id) REFERENCES tickets ON DELETE CASCADE
+);
+CALL secure_table('imported_parents');
+
+-- What an import has done that is not in the audit log yet.
+CREATE TABLE running_imports (
+    tenant_id bigint NOT NULL DEFAULT current_tenant() REFERENCES tenants,
+    call_id bigint NOT NULL,
+    source text NOT NULL,
+    os_user text NOT NULL,
+    created bigint NOT NULL,
+    updated bigint NOT NULL,
+    PRIMARY KEY (tenant_id, call_id)
+);
+CALL secure_table('running_imports');

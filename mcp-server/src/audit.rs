@@ -54,3 +54,11 @@ pub async fn record_refusal(database: &Database, caller: &Caller, name: &str, er
         tracing::error!(%error, "cannot record a refusal");
     }
 }
+
+/// Who runs this command. Containers and cron set no USER, so `id` is asked too.
+pub fn os_user() -> Option<String> {
+    std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(|| {
+        let id = std::process::Command::new("id").arg("-un").output().ok()?;
+        Some(String::from_utf8_lossy(&id.stdout).trim().to_owned())
+    })
+}

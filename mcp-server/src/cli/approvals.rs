@@ -127,7 +127,7 @@ fn print_line(text: &str) -> anyhow::Result<()> {
 
 impl Decide {
     async fn run(self, server: &Server, verdict: Verdict) -> anyhow::Result<()> {
-        let name = self.user.or_else(os_user).filter(|name| !name.trim().is_empty());
+        let name = self.user.or_else(crate::audit::os_user).filter(|name| !name.trim().is_empty());
         let name = name.context("say who is deciding with --user NAME")?;
         // Whoever can run this holds the database's credentials, so a lesser role would protect nothing.
         let approver = Approver { name, role: Role::Admin };
@@ -184,12 +184,4 @@ fn with_cause(error: ToolError) -> anyhow::Error {
         ToolError::Internal(cause) => anyhow::anyhow!(cause),
         error => error.into(),
     }
-}
-
-/// Containers and cron set no USER, so `id` is asked too.
-fn os_user() -> Option<String> {
-    std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(|| {
-        let id = std::process::Command::new("id").arg("-un").output().ok()?;
-        Some(String::from_utf8_lossy(&id.stdout).trim().to_owned())
-    })
 }

@@ -19,7 +19,7 @@ pub use csv::Mapping;
 pub use dates::DateOrder;
 pub use input::Input;
 use keys::{Keys, Seen};
-use load::{Loader, Outcome};
+use load::{Loaded, Loader, Outcome};
 use record::TicketRecord;
 pub use report::Report;
 use report::{BadRow, Mapped, quoted};
@@ -93,8 +93,11 @@ pub async fn run(database: &Database, tenant: i64, input: &mut Input, options: &
     Ok(report)
 }
 
-fn tally(report: &mut Report, lines: &mut VecDeque<u64>, outcomes: Vec<Outcome>) {
-    for (line, outcome) in lines.drain(..outcomes.len()).zip(outcomes) {
+fn tally(report: &mut Report, lines: &mut VecDeque<u64>, outcomes: Vec<Loaded>) {
+    for (line, Loaded { outcome, warnings }) in lines.drain(..outcomes.len()).zip(outcomes) {
+        for warning in warnings {
+            report.warn(line, warning);
+        }
         match outcome {
             Outcome::Created => report.created += 1,
             Outcome::Merged { changed, conflicts } => {

@@ -33,7 +33,7 @@ pub const DETAILS: &[&str] = &[
 
 /// `None` in a field means that the source does not say, so an existing ticket keeps what it has.
 /// `Some(None)` means that the source says it is empty.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub struct TicketRecord {
     /// What finds this ticket again in a later import. A record without one is always new.
     pub key: Option<String>,
@@ -88,7 +88,7 @@ impl TicketRecord {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub struct EventRecord {
     /// Unique within the ticket, and the same in every export of it.
     pub key: Option<String>,
@@ -116,16 +116,16 @@ choice! {
 }
 
 /// Either end may state a link, or both. It is made once both tickets have been imported.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LinkRecord {
     pub kind: LinkKind,
     /// The other ticket's external id, at the same source.
     pub target: String,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub struct WorkLogRecord {
-    /// Unique within the ticket, and the same in every export of it. Without one, its time and length identify it.
+    /// Unique within the ticket, and the same in every export of it. Without one, its time identifies it.
     pub key: Option<String>,
     pub author: Option<Person>,
     pub seconds: u32,

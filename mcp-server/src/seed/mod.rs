@@ -20,7 +20,7 @@ pub async fn demo(database: &Database, tenant: i64) -> anyhow::Result<u64> {
         tx.rollback().await?;
         return Ok(0);
     }
-    let created = load::write(&mut tx, SOURCE, &demo::tickets(Utc::now().trunc_subsecs(0))?).await?;
+    let created = load::write(&mut tx, SOURCE, demo::tickets(Utc::now().trunc_subsecs(0))?).await?;
     samples::add(&mut tx).await?;
     tx.commit().await?;
     Ok(created.len() as u64)
@@ -28,7 +28,7 @@ pub async fn demo(database: &Database, tenant: i64) -> anyhow::Result<u64> {
 
 /// Adds generated tickets. The same number always gives the same tickets, with times relative to now.
 pub async fn generated(database: &Database, tenant: i64, tickets: u64) -> anyhow::Result<u64> {
-    let mut loader = Loader::new(database, tenant, SOURCE, false);
+    let mut loader = Loader::new(database, tenant, SOURCE, false).unaudited();
     let mut generator = generator::Generator::new(tickets, Utc::now().trunc_subsecs(0));
     let mut created = 0;
     for number in 0..tickets {

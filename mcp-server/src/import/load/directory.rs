@@ -11,6 +11,9 @@ use crate::import::record::{Person, TicketRecord};
 
 type Ids<'a> = HashMap<&'a str, i64>;
 
+/// In a dry run, the id of whatever would have to be created.
+const UNCREATED: i64 = -1;
+
 /// Holds an id for everything named by the records it was resolved for.
 pub struct Directory<'a> {
     pub organizations: Ids<'a>,
@@ -20,7 +23,12 @@ pub struct Directory<'a> {
 }
 
 impl<'a> Directory<'a> {
-    pub async fn resolve(tx: &mut Tx, source: &str, records: &[&'a TicketRecord]) -> anyhow::Result<Self> {
+    pub async fn resolve(
+        tx: &mut Tx,
+        source: &str,
+        records: &[&'a TicketRecord],
+        dry_run: bool,
+    ) -> anyhow::Result<Self> {
         let mut people = distinct(records.iter().flat_map(|record| record.people()));
         // Someone who both asks and answers is created once, from their first entry: as staff.
         people.sort_by_key(|person| !person.staff);
@@ -31,11 +39,11 @@ impl<'a> Directory<'a> {
         let teams = distinct(records.iter().filter_map(|record| record.team.as_ref()?.as_deref()));
         let tags = distinct(records.iter().flat_map(|record| record.tags.iter().flatten().map(String::as_str)));
 
-        let organizations = named(tx, "organizations", organizations).await?;
+        let organizations = named(tx, "organizations", organizations, dry_run).await?;
         Ok(Self {
-            people: users(tx, source, people, &organizations).await?,
-            teams: named(tx, "teams", teams).await?,
-            tags: named(tx, "tags", tags).await?,
+            people: users(tx, source, people, &organizations, dry_run).await?,
+            teams: named(tx, "teams", teams, dry_run).await?,
+            tags: named(tx, "tags", tags, dry_run).await?,
             organizations,
         })
     }
@@ -47,7 +55,7 @@ fn distinct<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.filter(|item| seen.insert(*item)).collect()
 }
 
-async fn named<'a>(tx: &mut Tx, table: &'static str, names: Vec<&'a str>) -> sqlx::Result<Ids<'a>> {
+async fn named<'a>(tx: &mut Tx, table: &'static str, names: Vec<&'a str>, dry_run: bool) -> sqlx::Result<Ids<'a>> {
     if names.is_empty() {
         return Ok(Ids::new());
     }
@@ -59,10 +67,12 @@ async fn named<'a>(tx: &mut Tx, table: &'static str, names: Vec<&'a str>) -> sql
         "{wanted} INSERT INTO {table} (name) SELECT name FROM wanted WHERE {id} IS NULL ORDER BY position
          ON CONFLICT DO NOTHING"
     );
-    tx.execute(sqlx::query(AssertSqlSafe(create)).bind(&names)).await?;
+    if !dry_run {
+        tx.execute(sqlx::query(AssertSqlSafe(create)).bind(&names)).await?;
+    }
     let find = format!("{wanted} SELECT {id} FROM wanted ORDER BY position");
-    let ids: Vec<i64> = tx.values(sqlx::query(AssertSqlSafe(find)).bind(&names)).await?;
-    Ok(names.into_iter().zip(ids).collect())
+    let ids: Vec<Option<i64>> = tx.values(sqlx::query(AssertSqlSafe(find)).bind(&names)).await?;
+    Ok(names.into_iter().zip(ids.into_iter().map(|id| id.unwrap_or(UNCREATED))).collect())
 }
 
 async fn users<'a>(
@@ -70,10 +80,12 @@ async fn users<'a>(
     source: &str,
     people: Vec<&'a Person>,
     organizations: &Ids<'_>,
+    dry_run: bool,
 ) -> anyhow::Result<HashMap<&'a Person, i64>> {
     let mut ids = HashMap::new();
     let missing = find_users(tx, source, people, &mut ids).await?;
-    if missing.is_empty() {
+    if missing.is_empty() || dry_run {
+        ids.extend(missing.into_iter().map(|person| (person, UNCREATED)));
         return Ok(ids);
     }
     let create = sqlx::query(

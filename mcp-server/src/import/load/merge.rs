@@ -1,45 +1,18 @@
 //! Decides what a record changes. An update is a three-way merge of the record, the ticket as it is
 //! now and the baseline left by the last import, so work done here is never undone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::baseline::{Baseline, Digests, Parts, digests, value_digest};
 use super::directory::Directory;
-use crate::import::digest;
-use crate::import::record::{EventRecord, Person, TicketRecord, Time};
-use crate::types::{Priority, Status};
+use crate::import::record::{DETAILS, EventRecord, LinkRecord, Person, TicketRecord, Time, WorkLogRecord};
+use crate::types::{EventType, Priority, Status};
 
 /// Values by column or custom field name.
 pub type Fields = Map<String, Value>;
-
-/// Digests of the fields that were not null.
-type Digests = BTreeMap<String, u64>;
-
-/// What the source said last time.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Baseline {
-    created_at: Option<Time>,
-    updated_at: Option<Time>,
-    columns: Digests,
-    custom_fields: Digests,
-    tags: BTreeSet<i64>,
-    /// Digests of the bodies, by key.
-    events: Digests,
-}
-
-impl Baseline {
-    pub fn is_another_ticket(&self, record: &TicketRecord) -> bool {
-        let subject = record.subject.as_deref().map(|subject| digest([subject]));
-        self.created_at.zip(record.created_at).is_some_and(|(last, this)| this != last)
-            && subject.is_some_and(|subject| self.columns.get("subject") != Some(&subject))
-    }
-
-    pub fn is_newer_than(&self, record: &TicketRecord) -> bool {
-        self.updated_at.zip(record.updated_at).is_some_and(|(last, this)| this < last)
-    }
-}
 
 /// A ticket as it is in the database.
 #[derive(Deserialize)]
@@ -51,9 +24,19 @@ pub struct Stored {
     updated_at: Time,
     customer_name: Option<String>,
     assignee_name: Option<String>,
+    #[serde(flatten)]
+    others: Fields,
 }
 
-/// The columns that an import sets. Passing through here spells each value as [`given_columns`] does.
+impl Stored {
+    /// The columns that an import sets, spelled as [`given_columns`] spells them.
+    fn fields(&self) -> Fields {
+        let mut fields = json!(self.columns).as_object().cloned().unwrap_or_default();
+        fields.extend(DETAILS.iter().filter_map(|name| Some(detail(name, self.others.get(*name)?))));
+        fields
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Columns {
     subject: String,
@@ -73,11 +56,11 @@ struct Columns {
 #[derive(Serialize)]
 pub struct Version<'a> {
     pub id: i64,
-    external_id: Option<&'a str>,
+    pub external_id: Option<&'a str>,
     #[serde(flatten)]
     columns: Fields,
     custom_fields: Fields,
-    updated_at: Time,
+    pub updated_at: Time,
     #[serde(skip)]
     pub is_new: bool,
     /// False when only the baseline moves on.
@@ -92,13 +75,25 @@ pub struct Version<'a> {
     #[serde(skip)]
     pub edited_events: Vec<&'a EventRecord>,
     #[serde(skip)]
+    pub added_work_logs: Vec<(&'a WorkLogRecord, Time)>,
+    #[serde(skip)]
+    pub added_links: Vec<&'a LinkRecord>,
+    #[serde(skip)]
+    pub history: Vec<Change>,
+    #[serde(skip)]
     pub baseline: Option<(&'a str, Baseline)>,
 }
 
+pub struct Change {
+    pub field: String,
+    pub was: Value,
+    pub is_now: Value,
+}
+
 pub struct Merged<'a> {
-    /// `None` when the record says nothing new.
-    pub version: Option<Version<'a>>,
+    pub version: Version<'a>,
     pub conflicts: Vec<String>,
+    pub work_log_edited: bool,
 }
 
 pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, now: Time) -> Version<'a> {
@@ -117,14 +112,11 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
     let tags = given_tags(record, directory).unwrap_or_default();
 
     let baseline = record.key.as_deref().map(|key| {
-        let baseline = Baseline {
-            created_at: record.created_at,
-            updated_at: record.updated_at,
-            columns: digests(&columns),
-            custom_fields: digests(&custom_fields),
-            tags: tags.clone(),
-            events: record.events.iter().filter_map(event_digest).collect(),
-        };
+        let mut baseline = Baseline::default();
+        baseline.advance(record);
+        baseline.columns = digests(&columns);
+        baseline.custom_fields = digests(&custom_fields);
+        baseline.tags = tags.clone();
         (key, baseline)
     });
     Version {
@@ -139,6 +131,9 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
         removed_tags: Vec::new(),
         added_events: record.events.iter().map(|event| (event, event.at.unwrap_or(created_at))).collect(),
         edited_events: Vec::new(),
+        added_work_logs: record.work_logs.iter().map(|log| (log, log.at.unwrap_or(created_at))).collect(),
+        added_links: record.links.iter().collect(),
+        history: Vec::new(),
         baseline,
     }
 }
@@ -146,7 +141,7 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
 pub fn update<'a>(
     record: &'a TicketRecord,
     ticket: Stored,
-    last: Baseline,
+    mut next: Baseline,
     directory: &Directory<'_>,
     now: Time,
 ) -> Merged<'a> {
@@ -162,14 +157,9 @@ pub fn update<'a>(
         given.remove("assignee_id");
     }
 
-    let mut next = Baseline {
-        created_at: record.created_at.or(last.created_at),
-        updated_at: record.updated_at.or(last.updated_at),
-        ..last.clone()
-    };
     let mut conflicts = Vec::new();
-    let mut columns: Fields = json!(ticket.columns).as_object().cloned().unwrap_or_default();
-    let mut custom_fields = ticket.custom_fields;
+    let before = ticket.fields();
+    let (mut columns, mut custom_fields) = (before.clone(), ticket.custom_fields);
     let columns_changed = merge_fields(&mut columns, &given, &mut next.columns, &mut conflicts);
     // The resolution time goes with whichever status won.
     if conflicts.iter().any(|name| name == "status") {
@@ -183,41 +173,54 @@ pub fn update<'a>(
     let custom_changed =
         merge_fields(&mut custom_fields, &record.custom_fields, &mut next.custom_fields, &mut conflicts);
 
+    let last_tags = next.tags.clone();
     next.tags = given_tags(record, directory).unwrap_or(next.tags);
-    let (mut added_events, mut edited_events) = (Vec::new(), Vec::new());
-    for event in &record.events {
-        let Some((key, body)) = event_digest(event) else { continue };
-        match next.events.insert(key, body) {
-            None => added_events.push((event, event.at.unwrap_or(ticket.columns.created_at))),
-            Some(last) if last != body => edited_events.push(event),
-            Some(_) => {}
-        }
-    }
-    if next == last {
-        return Merged { version: None, conflicts };
-    }
+    let Parts { added_events, edited_events, added_work_logs, work_log_edited, added_links } = next.advance(record);
+    let parts = [
+        ("custom_fields", custom_changed),
+        ("tags", next.tags != last_tags),
+        ("links", !added_links.is_empty()),
+        ("work_logs", !added_work_logs.is_empty()),
+    ];
+    let changed_parts: Vec<&str> = parts.iter().filter(|(_, changed)| *changed).map(|(name, _)| *name).collect();
+    // Our own export brings the history of its changes with it.
+    let is_history =
+        |event: &&EventRecord| matches!(event.event_type, EventType::StatusChange | EventType::FieldChange);
+    let is_told = added_events.iter().any(is_history);
 
-    let updated_at = record.updated_at.unwrap_or(now).max(ticket.updated_at);
-    let touched = record.updated_at.is_some_and(|at| at > ticket.updated_at);
+    let created_at = ticket.columns.created_at;
     let version = Version {
         id: ticket.id,
         external_id: record.external_id.as_deref(),
+        history: if is_told { Vec::new() } else { history(before, &columns, &changed_parts) },
         columns,
         custom_fields,
-        updated_at,
+        updated_at: record.updated_at.unwrap_or(now).max(ticket.updated_at),
         is_new: false,
-        changes_ticket: touched
+        changes_ticket: record.updated_at.is_some_and(|at| at > ticket.updated_at)
             || columns_changed
-            || custom_changed
-            || next.tags != last.tags
-            || next.events != last.events,
-        added_tags: next.tags.difference(&last.tags).copied().collect(),
-        removed_tags: last.tags.difference(&next.tags).copied().collect(),
-        added_events,
+            || !(changed_parts.is_empty() && added_events.is_empty() && edited_events.is_empty()),
+        added_tags: next.tags.difference(&last_tags).copied().collect(),
+        removed_tags: last_tags.difference(&next.tags).copied().collect(),
+        added_events: added_events.into_iter().map(|event| (event, event.at.unwrap_or(created_at))).collect(),
         edited_events,
+        added_work_logs: added_work_logs.into_iter().map(|log| (log, log.at.unwrap_or(created_at))).collect(),
+        added_links,
         baseline: record.key.as_deref().map(|key| (key, next)),
     };
-    Merged { version: Some(version), conflicts }
+    Merged { version, conflicts, work_log_edited }
+}
+
+fn history(before: Fields, after: &Fields, changed_parts: &[&str]) -> Vec<Change> {
+    // These only follow from other changes.
+    const UNTOLD: &[&str] =
+        &["resolved_at", "first_response_due_at", "resolution_due_at", "first_responded_at", "reopen_count"];
+    let columns = before.into_iter().filter_map(|(field, was)| {
+        let is_now = after.get(&field).unwrap_or(&Value::Null);
+        (was != *is_now && !UNTOLD.contains(&field.as_str())).then(|| Change { field, was, is_now: is_now.clone() })
+    });
+    let parts = changed_parts.iter().map(|part| Change { field: part.to_string(), was: json!(""), is_now: json!("") });
+    columns.chain(parts).collect()
 }
 
 /// Takes each value that changed at the source but not here, and says whether there was one.
@@ -264,25 +267,20 @@ fn given_columns(record: &TicketRecord, directory: &Directory<'_>) -> Fields {
         ("resolved_at", record.resolved_at.map(|at| json!(at))),
         ("due_at", record.due_at.map(|at| json!(at))),
     ];
-    columns.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    let columns = columns.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    columns.chain(record.details.iter().map(|(name, value)| detail(name, value))).collect()
+}
+
+/// One spelling for a detail, whether it comes from a record or from the database.
+fn detail(name: &str, value: &Value) -> (String, Value) {
+    let value = match name {
+        "reopen_count" if *value == 0 => Value::Null,
+        _ if name.ends_with("_at") => json!(Time::deserialize(value).ok()),
+        _ => value.clone(),
+    };
+    (name.to_owned(), value)
 }
 
 fn given_tags(record: &TicketRecord, directory: &Directory<'_>) -> Option<BTreeSet<i64>> {
     Some(record.tags.as_ref()?.iter().map(|name| directory.tags[name.as_str()]).collect())
-}
-
-fn digests(fields: &Fields) -> Digests {
-    fields.iter().filter_map(|(name, value)| Some((name.clone(), value_digest(value)?))).collect()
-}
-
-fn event_digest(event: &EventRecord) -> Option<(String, u64)> {
-    Some((event.key.clone()?, digest([event.body.as_str()])))
-}
-
-fn value_digest(value: &Value) -> Option<u64> {
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(digest([text.as_str()])),
-        other => Some(digest([other.to_string().as_str()])),
-    }
 }

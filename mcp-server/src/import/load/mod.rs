@@ -1,102 +1,106 @@
 //! Writes [`TicketRecord`]s in batches. Each batch is one transaction, so stopping at any point loses
 //! nothing and doubles nothing.
 
+mod audit;
+mod baseline;
+mod batch;
 mod directory;
+mod fit;
+mod links;
 mod merge;
+mod parents;
 mod store;
 
-use chrono::SubsecRound;
-use tickets_db::{Database, Scope, Tx};
+use tickets_db::{Database, Scope};
+use tokio::task::JoinHandle;
 
 use super::record::TicketRecord;
-use directory::Directory;
-use merge::{Merged, Version};
+pub use batch::{Loaded, Outcome, begin, write};
 
 const BATCH_TICKETS: usize = 1000;
 const BATCH_BYTES: usize = 2 << 20;
 /// Also the size of the first batch, which is planned without statistics.
 const FIRST_ANALYSIS: u64 = 250;
 
-/// What became of one record.
-#[derive(Debug, PartialEq)]
-pub enum Outcome {
-    Created,
-    /// `conflicts` names the fields changed both here and at the source. They keep the value set here.
-    Merged {
-        changed: bool,
-        conflicts: Vec<String>,
-    },
-    OlderThanLastImport,
-    DeletedHere,
-    /// Its key belongs to what is plainly a different ticket.
-    AnotherTicket,
-}
-
-/// Collects records and writes them. No two records in a batch may have the same key.
-pub struct Loader<'a> {
-    database: &'a Database,
-    tenant: i64,
-    source: &'a str,
-    dry_run: bool,
+/// Collects one batch of records while the last is being written. No two records may have the same key.
+pub struct Loader {
+    destination: Destination,
     batch: Vec<TicketRecord>,
     batch_bytes: usize,
+    writing: Option<JoinHandle<anyhow::Result<Vec<Loaded>>>>,
     written: u64,
     analyzed: u64,
 }
 
-impl<'a> Loader<'a> {
-    pub fn new(database: &'a Database, tenant: i64, source: &'a str, dry_run: bool) -> Self {
-        Self { database, tenant, source, dry_run, batch: Vec::new(), batch_bytes: 0, written: 0, analyzed: 0 }
+#[derive(Clone)]
+struct Destination {
+    database: Database,
+    tenant: i64,
+    source: String,
+    dry_run: bool,
+    audit: Option<audit::Run>,
+}
+
+impl Loader {
+    pub fn new(database: &Database, tenant: i64, source: &str, dry_run: bool) -> Self {
+        let (database, source, audit) = (database.clone(), source.to_owned(), Some(audit::Run::start()));
+        let destination = Destination { database, tenant, source, dry_run, audit };
+        Self { destination, batch: Vec::new(), batch_bytes: 0, writing: None, written: 0, analyzed: 0 }
     }
 
-    /// Adds a record. When that fills a batch, returns the outcome of each record in it, in order.
-    pub async fn add(&mut self, record: TicketRecord) -> anyhow::Result<Vec<Outcome>> {
+    /// For made-up tickets, which are no import.
+    pub fn unaudited(mut self) -> Self {
+        self.destination.audit = None;
+        self
+    }
+
+    /// Adds a record. Returns what became of any earlier ones that have been written since, in order.
+    pub async fn add(&mut self, record: TicketRecord) -> anyhow::Result<Vec<Loaded>> {
         self.batch_bytes += record.bytes();
         self.batch.push(record);
-        let full = if self.written == 0 { FIRST_ANALYSIS as usize } else { BATCH_TICKETS };
+        let full = if self.writing.is_none() { FIRST_ANALYSIS as usize } else { BATCH_TICKETS };
         if self.batch.len() < full && self.batch_bytes < BATCH_BYTES {
             return Ok(Vec::new());
         }
-        let outcomes = self.flush().await?;
+        let loaded = self.wait().await?;
+        self.start_writing(false);
+        Ok(loaded)
+    }
+
+    /// Writes the last batch, and returns what became of the remaining records.
+    pub async fn finish(mut self) -> anyhow::Result<Vec<Loaded>> {
+        let mut loaded = self.wait().await?;
+        self.start_writing(true);
+        loaded.extend(self.wait().await?);
+        if self.written >= FIRST_ANALYSIS && self.written > self.analyzed {
+            self.analyze().await?;
+        }
+        Ok(loaded)
+    }
+
+    fn start_writing(&mut self, is_last: bool) {
+        self.batch_bytes = 0;
+        let records = std::mem::take(&mut self.batch);
+        self.writing = Some(tokio::spawn(self.destination.clone().receive(records, is_last)));
+    }
+
+    async fn wait(&mut self) -> anyhow::Result<Vec<Loaded>> {
+        let Some(writing) = self.writing.take() else { return Ok(Vec::new()) };
+        let loaded = writing.await??;
+        if !self.destination.dry_run {
+            self.written += loaded.iter().filter(|row| row.outcome.is_change()).count() as u64;
+        }
         // Plans made for small tables scan them whole, which would make a long load quadratic.
         if self.written >= FIRST_ANALYSIS.max(self.analyzed * 4) {
             self.analyze().await?;
         }
-        Ok(outcomes)
-    }
-
-    /// Writes the last batch, and returns its outcomes.
-    pub async fn finish(mut self) -> anyhow::Result<Vec<Outcome>> {
-        let outcomes = self.flush().await?;
-        if self.written >= FIRST_ANALYSIS && self.written > self.analyzed {
-            self.analyze().await?;
-        }
-        Ok(outcomes)
-    }
-
-    async fn flush(&mut self) -> anyhow::Result<Vec<Outcome>> {
-        self.batch_bytes = 0;
-        let records = std::mem::take(&mut self.batch);
-        if records.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut tx = begin(self.database, self.tenant).await?;
-        let outcomes = write(&mut tx, self.source, &records).await?;
-        if self.dry_run {
-            tx.rollback().await?;
-        } else {
-            tx.commit().await?;
-            let wrote =
-                |outcome: &&Outcome| matches!(outcome, Outcome::Created | Outcome::Merged { changed: true, .. });
-            self.written += outcomes.iter().filter(wrote).count() as u64;
-        }
-        Ok(outcomes)
+        Ok(loaded)
     }
 
     async fn analyze(&mut self) -> sqlx::Result<()> {
         const TIMED_OUT: &str = "57014";
         self.analyzed = self.written;
-        let mut tx = self.database.write(Scope::team(self.tenant)).await?;
+        let mut tx = self.destination.database.write(Scope::team(self.destination.tenant)).await?;
         match tx.execute(sqlx::query("SELECT analyze_tickets()")).await {
             Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(TIMED_OUT) => {
                 tracing::warn!("refreshing statistics timed out; searches may be slow until autovacuum has run");
@@ -108,52 +112,19 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// Starts a batch's transaction: triggers are silent, and other loads of this tenant wait.
-pub async fn begin(database: &Database, tenant: i64) -> sqlx::Result<Tx> {
-    let mut tx = database.write(Scope::team(tenant)).await?;
-    let start = "SELECT set_config('tickets.bulk_load', 'on', true),
-                        pg_advisory_xact_lock(hashtextextended('tickets.bulk_load', $1))";
-    tx.execute(sqlx::query(start).bind(tenant)).await?;
-    Ok(tx)
-}
-
-/// Writes one batch in a transaction from [`begin`].
-pub async fn write(tx: &mut Tx, source: &str, records: &[TicketRecord]) -> anyhow::Result<Vec<Outcome>> {
-    let mut known = store::imported_before(tx, source, records).await?;
-    let mut outcomes = Vec::with_capacity(records.len());
-    let mut wanted = Vec::new();
-    for record in records {
-        let previous = record.key.as_ref().and_then(|key| known.remove(key));
-        outcomes.push(match &previous {
-            Some(previous) if previous.baseline.is_another_ticket(record) => Outcome::AnotherTicket,
-            Some(previous) if previous.ticket.is_none() => Outcome::DeletedHere,
-            Some(previous) if previous.baseline.is_newer_than(record) => Outcome::OlderThanLastImport,
-            _ => {
-                wanted.push((outcomes.len(), record, previous));
-                Outcome::Created
-            }
-        });
-    }
-
-    let directory = Directory::resolve(tx, source, &wanted.iter().map(|row| row.1).collect::<Vec<_>>()).await?;
-    let new = wanted.iter().filter(|(_, _, previous)| previous.is_none()).count();
-    let mut next_id = store::reserve_ids(tx, new).await?;
-    let now = chrono::Utc::now().trunc_subsecs(0);
-    let mut versions: Vec<Version<'_>> = Vec::new();
-    for (position, record, previous) in wanted {
-        match previous.and_then(|previous| Some((previous.ticket?, previous.baseline))) {
-            Some((ticket, baseline)) => {
-                let Merged { version, conflicts } = merge::update(record, ticket, baseline, &directory, now);
-                let changed = version.as_ref().is_some_and(|version| version.changes_ticket);
-                outcomes[position] = Outcome::Merged { changed, conflicts };
-                versions.extend(version);
-            }
-            None => {
-                versions.push(merge::create(record, next_id, &directory, now));
-                next_id += 1;
-            }
+impl Destination {
+    async fn receive(self, records: Vec<TicketRecord>, is_last: bool) -> anyhow::Result<Vec<Loaded>> {
+        let mut tx = begin(&self.database, self.tenant).await?;
+        if self.dry_run {
+            let loaded = batch::rehearse(&mut tx, &self.source, records).await?;
+            tx.rollback().await?;
+            return Ok(loaded);
         }
+        let loaded = write(&mut tx, &self.source, records).await?;
+        if let Some(run) = &self.audit {
+            run.record(&mut tx, &self.source, &loaded, is_last).await?;
+        }
+        tx.commit().await?;
+        Ok(loaded)
     }
-    store::save(tx, source, &versions, &directory).await?;
-    Ok(outcomes)
 }

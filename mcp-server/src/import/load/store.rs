@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use sqlx::AssertSqlSafe;
 use sqlx::types::Json;
 use tickets_db::Tx;
 
+use super::baseline::Baseline;
 use super::directory::{Directory, column};
-use super::merge::{Baseline, Stored, Version};
-use crate::import::record::TicketRecord;
+use super::merge::{Stored, Version};
+use crate::import::record::{DETAILS, TicketRecord};
 
 pub struct Previous {
     pub baseline: Baseline,
@@ -54,6 +56,8 @@ pub async fn save(tx: &mut Tx, source: &str, versions: &[Version<'_>], directory
         save_tags(tx, &changed).await?;
         save_events(tx, &changed, directory).await?;
         edit_events(tx, &changed).await?;
+        save_history(tx, &changed).await?;
+        save_work_logs(tx, &changed, directory).await?;
         tx.execute(sqlx::query("SELECT index_tickets($1)").bind(column(&changed, |version| version.id))).await?;
     }
     save_baselines(tx, source, versions).await
@@ -61,27 +65,26 @@ pub async fn save(tx: &mut Tx, source: &str, versions: &[Version<'_>], directory
 
 async fn save_tickets(tx: &mut Tx, source: &str, versions: &[&Version<'_>]) -> sqlx::Result<()> {
     let (new, existing): (Vec<&Version<'_>>, Vec<_>) = versions.iter().partition(|version| version.is_new);
-    let insert = sqlx::query(
-        "INSERT INTO tickets (id, subject, description, status, priority, customer_id, assignee_id, organization_id,
-                              team_id, custom_fields, created_at, updated_at, resolved_at, due_at, external_id, source)
-         SELECT id, subject, description, status, priority, customer_id, assignee_id, organization_id,
-                team_id, custom_fields, created_at, updated_at, resolved_at, due_at, external_id,
-                CASE WHEN external_id IS NOT NULL THEN $2 END
-         FROM jsonb_populate_recordset(NULL::tickets, $1)",
+    let columns = format!(
+        "subject, description, status, priority, customer_id, assignee_id, organization_id, team_id,
+         custom_fields, created_at, updated_at, resolved_at, due_at, {}",
+        DETAILS.join(", ")
     );
-    tx.execute(insert.bind(Json(&new)).bind(source)).await?;
+    let values = columns.replace("reopen_count", "coalesce(reopen_count, 0)");
+    let insert = format!(
+        "INSERT INTO tickets (id, external_id, source, {columns})
+         SELECT id, external_id, CASE WHEN external_id IS NOT NULL THEN $2 END, {values}
+         FROM jsonb_populate_recordset(NULL::tickets, $1)"
+    );
+    tx.execute(sqlx::query(AssertSqlSafe(insert)).bind(Json(&new)).bind(source)).await?;
     if existing.is_empty() {
         return Ok(());
     }
-    let update = sqlx::query(
-        "UPDATE tickets t
-         SET (subject, description, status, priority, customer_id, assignee_id, organization_id, team_id,
-              custom_fields, created_at, updated_at, resolved_at, due_at, version)
-           = (n.subject, n.description, n.status, n.priority, n.customer_id, n.assignee_id, n.organization_id, n.team_id,
-              n.custom_fields, n.created_at, n.updated_at, n.resolved_at, n.due_at, t.version + 1)
-         FROM jsonb_populate_recordset(NULL::tickets, $1) n WHERE t.id = n.id",
+    let update = format!(
+        "UPDATE tickets t SET version = t.version + 1, ({columns}) = (SELECT {values} FROM (SELECT n.*) given)
+         FROM jsonb_populate_recordset(NULL::tickets, $1) n WHERE t.id = n.id"
     );
-    tx.execute(update.bind(Json(&existing))).await.map(drop)
+    tx.execute(sqlx::query(AssertSqlSafe(update)).bind(Json(&existing))).await.map(drop)
 }
 
 async fn save_tags(tx: &mut Tx, versions: &[&Version<'_>]) -> sqlx::Result<()> {
@@ -129,14 +132,64 @@ async fn edit_events(tx: &mut Tx, versions: &[&Version<'_>]) -> sqlx::Result<()>
         return Ok(());
     }
     let update = sqlx::query(
-        "UPDATE ticket_events e SET body = given.body, updated_at = now()
-         FROM unnest($1::bigint[], $2::text[], $3::text[]) AS given (ticket_id, external_id, body)
+        "UPDATE ticket_events e SET body = given.body, public = given.public, updated_at = now()
+         FROM unnest($1::bigint[], $2::text[], $3::text[], $4::boolean[]) AS given (ticket_id, external_id, body, public)
          WHERE e.ticket_id = given.ticket_id AND e.external_id = given.external_id AND e.version = 1",
     )
     .bind(column(&events, |(ticket, _)| *ticket))
     .bind(column(&events, |(_, event)| event.key.as_deref()))
-    .bind(column(&events, |(_, event)| event.body.as_str()));
+    .bind(column(&events, |(_, event)| event.body.as_str()))
+    .bind(column(&events, |(_, event)| event.public));
     tx.execute(update).await.map(drop)
+}
+
+/// What the history trigger would write, were it not silent, at the source's time.
+async fn save_history(tx: &mut Tx, versions: &[&Version<'_>]) -> sqlx::Result<()> {
+    let changes: Vec<_> =
+        versions.iter().flat_map(|version| version.history.iter().map(move |change| (*version, change))).collect();
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let insert = sqlx::query(
+        "INSERT INTO ticket_events (ticket_id, event_type, public, body, created_at)
+         SELECT ticket_id, CASE WHEN field = 'status' THEN 'status_change' ELSE 'field_change' END, field = 'status',
+                describe_change(field, was #>> '{}', is_now #>> '{}') || ' by an import', at
+         FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::jsonb[], $5::jsonb[])
+              AS given (ticket_id, at, field, was, is_now)",
+    )
+    .bind(column(&changes, |(version, _)| version.id))
+    .bind(column(&changes, |(version, _)| version.updated_at))
+    .bind(column(&changes, |(_, change)| change.field.as_str()))
+    .bind(column(&changes, |(_, change)| Json(&change.was)))
+    .bind(column(&changes, |(_, change)| Json(&change.is_now)));
+    tx.execute(insert).await.map(drop)
+}
+
+async fn save_work_logs(tx: &mut Tx, versions: &[&Version<'_>], directory: &Directory<'_>) -> sqlx::Result<()> {
+    let logs: Vec<_> = versions
+        .iter()
+        .flat_map(|version| version.added_work_logs.iter().map(|(log, at)| (version.id, *log, *at)))
+        .collect();
+    if logs.is_empty() {
+        return Ok(());
+    }
+    // An entry holds 24 hours at most, so a longer log becomes several, and the first has the note.
+    let insert = sqlx::query(
+        "INSERT INTO time_entries (ticket_id, user_id, minutes, date, billable, note, created_at, updated_at)
+         SELECT ticket_id, user_id, least(remaining, 1440), date, billable,
+                CASE WHEN remaining = minutes THEN nullif(note, '') END, at, at
+         FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::date[], $5::boolean[], $6::text[], $7::timestamptz[])
+              AS given (ticket_id, user_id, minutes, date, billable, note, at),
+              generate_series(minutes, 1, -1440) remaining",
+    )
+    .bind(column(&logs, |(ticket, _, _)| *ticket))
+    .bind(column(&logs, |(_, log, _)| log.author.as_ref().map(|author| directory.people[author])))
+    .bind(column(&logs, |(_, log, _)| ((i64::from(log.seconds) + 30) / 60).max(1)))
+    .bind(column(&logs, |(_, log, at)| log.date.unwrap_or(at.date_naive())))
+    .bind(column(&logs, |(_, log, _)| log.billable))
+    .bind(column(&logs, |(_, log, _)| log.note.as_str()))
+    .bind(column(&logs, |(_, _, at)| *at));
+    tx.execute(insert).await.map(drop)
 }
 
 async fn save_baselines(tx: &mut Tx, source: &str, versions: &[Version<'_>]) -> sqlx::Result<()> {

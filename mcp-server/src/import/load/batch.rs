@@ -1,0 +1,118 @@
+//! One batch, from records to rows.
+
+use chrono::SubsecRound;
+use tickets_db::{Database, Scope, Tx};
+
+use super::directory::Directory;
+use super::merge::{self, Version};
+use super::{fit, links, store};
+use crate::import::record::TicketRecord;
+
+/// What became of one record.
+pub struct Loaded {
+    pub outcome: Outcome,
+    /// About the parts of it that were not loaded as given.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    Created,
+    /// `conflicts` names the fields changed both here and at the source. They keep the value set here.
+    Merged {
+        changed: bool,
+        conflicts: Vec<String>,
+    },
+    OlderThanLastImport,
+    DeletedHere,
+    /// Its key belongs to what is plainly a different ticket.
+    AnotherTicket,
+}
+
+impl Outcome {
+    pub fn is_change(&self) -> bool {
+        matches!(self, Self::Created | Self::Merged { changed: true, .. })
+    }
+}
+
+/// Starts a batch's transaction: triggers are silent, and other loads of this tenant wait.
+pub async fn begin(database: &Database, tenant: i64) -> sqlx::Result<Tx> {
+    let mut tx = database.write(Scope::team(tenant)).await?;
+    let start = "SELECT set_config('tickets.bulk_load', 'on', true),
+                        pg_advisory_xact_lock(hashtextextended('tickets.bulk_load', $1))";
+    tx.execute(sqlx::query(start).bind(tenant)).await?;
+    Ok(tx)
+}
+
+/// Writes one batch in a transaction from [`begin`].
+pub async fn write(tx: &mut Tx, source: &str, records: Vec<TicketRecord>) -> anyhow::Result<Vec<Loaded>> {
+    load(tx, source, records, false).await
+}
+
+/// Says what [`write`] would do. It only reads, because a rollback would still use up ids.
+pub async fn rehearse(tx: &mut Tx, source: &str, records: Vec<TicketRecord>) -> anyhow::Result<Vec<Loaded>> {
+    load(tx, source, records, true).await
+}
+
+async fn load(tx: &mut Tx, source: &str, mut records: Vec<TicketRecord>, dry_run: bool) -> anyhow::Result<Vec<Loaded>> {
+    let warnings: Vec<Vec<String>> = records.iter_mut().map(fit::to_schema).collect();
+    let mut known = store::imported_before(tx, source, &records).await?;
+    let mut loaded = Vec::with_capacity(records.len());
+    let mut wanted = Vec::new();
+    for (record, warnings) in records.iter().zip(warnings) {
+        let previous = record.key.as_ref().and_then(|key| known.remove(key));
+        let outcome = match &previous {
+            Some(previous) if previous.baseline.is_another_ticket(record) => Outcome::AnotherTicket,
+            Some(previous) if previous.ticket.is_none() => Outcome::DeletedHere,
+            Some(previous) if previous.baseline.is_newer_than(record) => Outcome::OlderThanLastImport,
+            // Going no further also keeps a person or a tag that was purged here from being created again.
+            Some(previous) if previous.baseline.is_from(record) => {
+                Outcome::Merged { changed: false, conflicts: Vec::new() }
+            }
+            _ => {
+                wanted.push((loaded.len(), record, previous));
+                Outcome::Created
+            }
+        };
+        loaded.push(Loaded { outcome, warnings });
+    }
+    if wanted.is_empty() {
+        return Ok(loaded);
+    }
+
+    let wanted_records: Vec<&TicketRecord> = wanted.iter().map(|row| row.1).collect();
+    let directory = Directory::resolve(tx, source, &wanted_records, dry_run).await?;
+    let new = wanted.iter().filter(|(_, _, previous)| previous.is_none()).count();
+    let mut next_id = if dry_run { 0 } else { store::reserve_ids(tx, new).await? };
+    let now = chrono::Utc::now().trunc_subsecs(0);
+    let mut versions: Vec<Version<'_>> = Vec::new();
+    for (position, record, previous) in wanted {
+        match previous.and_then(|previous| Some((previous.ticket?, previous.baseline))) {
+            Some((ticket, baseline)) => {
+                let merged = merge::update(record, ticket, baseline, &directory, now);
+                let changed = merged.version.changes_ticket;
+                loaded[position].outcome = Outcome::Merged { changed, conflicts: merged.conflicts };
+                if merged.work_log_edited {
+                    let warning = "a work log was edited at the source; kept it as it was first imported";
+                    loaded[position].warnings.push(warning.to_owned());
+                }
+                versions.push(merged.version);
+            }
+            None => {
+                versions.push(merge::create(record, next_id, &directory, now));
+                next_id += 1;
+            }
+        }
+    }
+    if dry_run {
+        return Ok(loaded);
+    }
+    store::save(tx, source, &versions, &directory).await?;
+    for (link, warning) in links::save(tx, source, &versions).await? {
+        // A link is made by the batch that holds one of its ends.
+        let row_of = |id: &String| records.iter().position(|record| record.external_id.as_ref() == Some(id));
+        let position = row_of(&link.from_id).or_else(|| row_of(&link.to_id)).unwrap_or_default();
+        loaded[position].warnings.push(warning.to_owned());
+    }
+    Ok(loaded)
+}
