@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import batches, database, parity, report, workloads
+from . import batches, database, imports, parity, report, workloads
 from .load import Load, Pgbench, Round, Wrk
 from .process import ROOT, BenchError, say
 from .product import Product
@@ -26,7 +26,11 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--tickets", type=positive, default=100_000, help="tickets to load (default: %(default)s)")
     parser.add_argument("--rounds", type=positive, default=5, help="rounds of each row (default: %(default)s)")
     parser.add_argument("--seconds", type=positive, default=3, help="length of a round (default: %(default)s)")
-    parser.add_argument("--only", choices=workloads.NAMES, action="append", help="a workload to run (default: all)")
+    names = [*workloads.NAMES, imports.NAME]
+    parser.add_argument("--only", choices=names, action="append", help="a workload to run (default: all)")
+    parser.add_argument(
+        "--import-tickets", type=positive, nargs="+", default=[100_000], help="sizes to import (default: 100000)"
+    )
     binary = ROOT / "target" / "release" / "tickets-mcp"
     parser.add_argument("--binary", type=Path, default=binary, help="measure this binary instead of building one")
     return parser.parse_args()
@@ -68,19 +72,35 @@ def measure(options: argparse.Namespace) -> tuple[report.Results, str]:
         return results, batches.verdict(*batches.measure(db))
 
 
+def run_servers(options: argparse.Namespace) -> None:
+    path = ROOT / "target" / "bench.json"
+    path.unlink(missing_ok=True)
+    results, batch_verdict = measure(options)
+    report.write(results, path)
+    print(report.table(results), report.verdicts(results), sep="\n\n")
+    print(batch_verdict)
+
+
+def run_imports(options: argparse.Namespace) -> None:
+    path = ROOT / "target" / "bench-import.json"
+    path.unlink(missing_ok=True)
+    results = imports.measure(options.binary.resolve(), options.import_tickets)
+    imports.write(results, path)
+    print(imports.verdicts(results))
+
+
 def main() -> None:
     options = parse_options()
     # Unwinds like Ctrl-C, so the servers and the database are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    path = ROOT / "target" / "bench.json"
-    path.unlink(missing_ok=True)
+    chosen = set(options.only or [*workloads.NAMES, imports.NAME])
     try:
-        results, batch_verdict = measure(options)
+        if chosen - {imports.NAME}:
+            run_servers(options)
+        if imports.NAME in chosen:
+            run_imports(options)
     except BenchError as error:
         sys.exit(f"error: {error}")
-    report.write(results, path)
-    print(report.table(results), report.verdicts(results), sep="\n\n")
-    print(batch_verdict)
 
 
 if __name__ == "__main__":
