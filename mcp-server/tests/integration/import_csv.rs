@@ -80,3 +80,36 @@ fn a_spreadsheets_word_for_no_value_is_nobodys_id() {
     assert_eq!(column(&report["errors"], "line"), ["2"]);
     assert_eq!(get(&helpdesk, "3")["ticket"]["customer_name"], "Cy");
 }
+
+#[tokio::test]
+async fn jira_links_and_work_logs_become_real_ones() {
+    let english = "Issue key,Issue id,Issue Type,Assignee,Assignee Id,Outward issue link (Blocks),\
+                   Inward issue link (Duplicate),Outward issue link (Cloners),Parent,Log Work,Log Work";
+    let spanish = "Clave de incidencia,ID de la incidencia,Tipo de Incidencia,Persona asignada,\
+                   ID de la persona asignada,Enlace de incidencia saliente (Blocks),\
+                   Enlace a la incidencia interna (Duplicate),Enlace de incidencia saliente (Cloners),Principal,\
+                   Registrar Horas de Trabajo,Registrar Horas de Trabajo";
+    let rows = "A-1,101,Bug,,,A-2,A-3,A-4,104,Read; fixed;20/Aug/25 11:30 PM;5f:a;1800,an hour\n\
+                A-2,102,,Agent One,5f:a,,,,,,\nA-3,103,,,,,,,,,\nA-4,104,Epic,,,,,,,,\n";
+    for header in [english, spanish] {
+        let helpdesk = acme();
+        let file = format!("{header}\n{rows}");
+        let flags = ["--timezone", "America/Lima"];
+        assert_mentions(&import(&helpdesk, &file, &flags)["warnings"].to_string(), &["Original work log"]);
+        assert_eq!(counts(&import(&helpdesk, &file, &flags)), [0, 0, 4, 0, 0]);
+
+        let links = "SELECT array_agg(link_type || ' ' || other.external_id ORDER BY other.id) FROM tickets t
+            JOIN ticket_links l ON (l.tenant_id, l.ticket_id) = (t.tenant_id, t.id)
+            JOIN tickets other ON (other.tenant_id, other.id) = (t.tenant_id, linked_ticket_id)
+            WHERE t.external_id = 'A-1'";
+        assert_eq!(helpdesk.stored::<Vec<String>>(links).await, ["blocks A-2", "duplicated_by A-3", "relates_to A-4"]);
+        let rest = "SELECT concat_ws('|', t.type, parent.external_id, minutes, date, note, u.name) FROM tickets t
+            JOIN tickets parent ON (parent.tenant_id, parent.id) = (t.tenant_id, t.parent_id)
+            JOIN time_entries e ON (e.tenant_id, e.ticket_id) = (t.tenant_id, t.id)
+            JOIN users u ON (u.tenant_id, u.id) = (t.tenant_id, e.user_id) WHERE t.external_id = 'A-1'";
+        assert_eq!(helpdesk.stored::<String>(rest).await, "bug|A-4|30|2025-08-20|Read; fixed|Agent One");
+        let custom_fields = get(&helpdesk, "A-1")["ticket"]["custom_fields"].to_string();
+        assert_mentions(&custom_fields, &["(Cloners)", "an hour"]);
+        assert!(!custom_fields.contains("Blocks") && !custom_fields.contains("fixed"), "{custom_fields}");
+    }
+}
