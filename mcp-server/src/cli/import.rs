@@ -8,16 +8,16 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 use encoding_rs::Encoding;
 
 use super::{Settings, database, print};
-use crate::import::{self, DateOrder, Input, Mapping, Options};
+use crate::import::{self, DateOrder, Files, Mapping, Options};
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// A Jira CSV export, or a CSV of our field names; - reads stdin
+    /// An export in CSV or JSON, or a folder or zip of them; - reads stdin
     file: PathBuf,
     /// The tenant to load into
     #[arg(long, value_name = "SLUG")]
     tenant: String,
-    /// Keeps this helpdesk's ids apart from another's [default: jira or csv]
+    /// Keeps this helpdesk's ids apart from another's [default: the format's name, such as jira]
     #[arg(long, value_name = "NAME", value_parser = source)]
     source: Option<String>,
     /// Show the mapping and the counts, and write nothing
@@ -44,12 +44,11 @@ impl Import {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let Self { file, tenant, source, dry_run, timezone, date_order, encoding, mapping, json } = self;
         let mapping = mapping.as_deref().map(Mapping::read).transpose()?.unwrap_or_default();
-        let mut input = Input::open(&file, encoding)?;
+        let files = Files::open(&file, encoding)?;
         let database = database::open(settings).await?;
         let tenant = database::tenant_id(&database, Some(&tenant)).await?;
         let report =
-            import::run(&database, tenant, &mut input, &Options { source, timezone, date_order, mapping, dry_run })
-                .await?;
+            import::run(&database, tenant, files, &Options { source, timezone, date_order, mapping, dry_run }).await?;
 
         print(if json { serde_json::to_string(&report)? } else { report.to_string() })?;
         for row in &report.errors {

@@ -21,13 +21,15 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn assign(&mut self, ticket: &mut TicketRecord, line: u64, content: u64) -> Seen {
+    /// Without `content`, the ticket is known to be the only one with its id.
+    pub fn assign(&mut self, ticket: &mut TicketRecord, source: &str, line: u64, content: Option<u64>) -> Seen {
         let Some(id) = &ticket.external_id else {
             ticket.key = Some(self.key_from_content(ticket));
             return Seen::Never;
         };
         ticket.key = Some(format!("id:{id}"));
-        match self.with_id.entry(digest([id.as_str()])) {
+        let Some(content) = content else { return Seen::Never };
+        match self.with_id.entry(digest([source, id])) {
             Entry::Occupied(first) if first.get().1 == content as u32 => Seen::Identical,
             Entry::Occupied(first) => Seen::Different { line: first.get().0.into() },
             Entry::Vacant(slot) => {

@@ -2,14 +2,17 @@
 
 mod csv;
 mod dates;
+mod fields;
+mod files;
 mod input;
+mod intake;
+mod json;
 mod keys;
 pub mod load;
 pub mod record;
 mod report;
+mod survey;
 mod vocabulary;
-
-use std::collections::VecDeque;
 
 use anyhow::Context;
 use sha2::{Digest, Sha256};
@@ -17,12 +20,11 @@ use tickets_db::Database;
 
 pub use csv::Mapping;
 pub use dates::DateOrder;
-pub use input::Input;
-use keys::{Keys, Seen};
-use load::{Loaded, Loader, Outcome};
+pub use files::Files;
+use intake::{Intake, Row};
 use record::TicketRecord;
 pub use report::Report;
-use report::{BadRow, Mapped, quoted};
+use report::{BadRow, Mapped, Place};
 
 pub struct Options {
     /// By default, the format's name.
@@ -34,7 +36,7 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-/// A file whose format has been recognised.
+/// A CSV file whose format has been recognised.
 struct Export<'a> {
     format: &'static str,
     source: &'static str,
@@ -50,81 +52,48 @@ struct Entry {
     warnings: Vec<String>,
 }
 
-/// Imports a file. Bad rows go into the report; an error means that the import could not go on.
-pub async fn run(database: &Database, tenant: i64, input: &mut Input, options: &Options) -> anyhow::Result<Report> {
+/// Imports an export. Bad rows go into the report; an error means that the import could not go on.
+pub async fn run(database: &Database, tenant: i64, mut files: Files, options: &Options) -> anyhow::Result<Report> {
+    const NOTHING: &str = "nothing was imported";
     const STOPPED: &str = "the import stopped part way; running it again is safe";
-    let Export { format, source, mapping, entries } = csv::open(input, options).context("nothing was imported")?;
-    let source = options.source.as_deref().unwrap_or(source);
-    let (timezone, dry_run) = (options.timezone.name(), options.dry_run);
-    let mut report = Report { format, source: source.to_owned(), timezone, dry_run, mapping, ..Report::default() };
+    let mut report = Report::new(options);
+    let mut json = json::Reader::new(options);
+    files.start("Checking");
+    let pages = survey::pages(&mut files, &mut json, options, &mut report).context(NOTHING)?;
+    json.describe(&mut report);
 
-    let mut loader = Loader::new(database, tenant, source, dry_run);
-    let mut keys = Keys::default();
-    let mut lines_in_batch = VecDeque::new();
-    for entry in entries {
-        let Entry { line, content, ticket, warnings } = entry.context(STOPPED)?;
-        let mut ticket = match ticket {
-            Ok(ticket) => ticket,
-            Err(bad_row) => {
-                report.refuse(bad_row);
-                continue;
+    files.start("Importing");
+    let mut intake = Intake::new(database, tenant, report);
+    for page in pages {
+        let file = files.name(page.file).map(str::to_owned);
+        let place = |line| Place { file: file.clone(), line };
+        let mut input = files.input(page.file).context(STOPPED)?;
+        if page.is_json {
+            let name = file.as_deref().unwrap_or_default().to_lowercase();
+            for row in json.rows(input.text()?, &name, &page.superseded) {
+                let (line, row) = row.context(STOPPED)?;
+                intake.take(place(line), row).await.context(STOPPED)?;
             }
-        };
-        match keys.assign(&mut ticket, line, content) {
-            Seen::Never => {
-                for warning in warnings {
-                    report.warn(line, warning);
-                }
-                lines_in_batch.push_back(line);
-                tally(&mut report, &mut lines_in_batch, loader.add(ticket).await.context(STOPPED)?);
-            }
-            Seen::Identical => {
-                report.skipped += 1;
-                report.warn(line, "skipped a copy of an earlier row".to_owned());
-            }
-            Seen::Different { line: first } => {
-                let id = quoted(ticket.external_id.as_deref().unwrap_or_default());
-                report.refuse_id(line, format!("the id {id} is also on line {first}, with other values"));
-            }
+            continue;
+        }
+        // The survey has already opened each CSV file of several.
+        let export = csv::open(&mut input, options).context(if files.count() == 1 { NOTHING } else { STOPPED })?;
+        let source = options.source.as_deref().unwrap_or(export.source);
+        intake.report().add_format(export.format);
+        intake.report().add_source(source);
+        intake.report().add_mapping(export.mapping);
+        for (position, entry) in (0..).zip(export.entries) {
+            let Entry { line, content, ticket, warnings } = entry.context(STOPPED)?;
+            let row = match ticket {
+                Ok(_) if page.superseded.binary_search(&position).is_ok() => Row::Superseded,
+                Ok(ticket) => Row::Ticket { source, ticket: Box::new(ticket), content: Some(content), warnings },
+                Err(bad) => Row::Bad(bad),
+            };
+            intake.take(place(line), row).await.context(STOPPED)?;
         }
     }
-    tally(&mut report, &mut lines_in_batch, loader.finish().await.context(STOPPED)?);
-    report.errors.sort_by_key(|row| row.line);
-    Ok(report)
-}
-
-fn tally(report: &mut Report, lines: &mut VecDeque<u64>, outcomes: Vec<Loaded>) {
-    for (line, Loaded { outcome, warnings }) in lines.drain(..outcomes.len()).zip(outcomes) {
-        for warning in warnings {
-            report.warn(line, warning);
-        }
-        match outcome {
-            Outcome::Created => report.created += 1,
-            Outcome::Merged { changed, conflicts } => {
-                *(if changed { &mut report.updated } else { &mut report.unchanged }) += 1;
-                for field in conflicts {
-                    let field = quoted(&field);
-                    report.warn(
-                        line,
-                        format!("conflict: {field} changed both here and at the source; kept the value set here"),
-                    );
-                }
-            }
-            Outcome::OlderThanLastImport => {
-                report.skipped += 1;
-                report.warn(line, "skipped a row that is older than the one imported before".to_owned());
-            }
-            Outcome::DeletedHere => {
-                report.skipped += 1;
-                report.warn(line, "skipped a ticket that was deleted here".to_owned());
-            }
-            Outcome::AnotherTicket => {
-                let cause = "this id was imported before with another subject and creation time. \
-                             If this file is from another helpdesk, give it its own --source";
-                report.refuse_id(line, cause.to_owned());
-            }
-        }
-    }
+    json.conclude(intake.report());
+    intake.finish().await.context(STOPPED)
 }
 
 /// Stored in the database, so it must stay the same from release to release.

@@ -74,7 +74,8 @@ impl TicketRecord {
         fn size(value: &Value) -> usize {
             match value {
                 Value::String(text) => OVERHEAD + text.len(),
-                Value::Array(items) => items.iter().map(size).sum(),
+                Value::Array(items) => OVERHEAD + items.iter().map(size).sum::<usize>(),
+                Value::Object(object) => object.iter().map(|(key, value)| key.len() + size(value)).sum(),
                 _ => OVERHEAD,
             }
         }

@@ -15,6 +15,7 @@ mod entities;
 mod import;
 mod import_again;
 mod import_csv;
+mod import_json;
 mod import_mapping;
 mod inbox;
 mod notifications;

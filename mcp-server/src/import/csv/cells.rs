@@ -3,12 +3,10 @@
 use super::formats::Field;
 use super::layout::Layout;
 use super::rows::{ROW_BYTES, Row};
+pub use crate::import::fields::{NAME_CHARS, as_email};
 use crate::import::record::Person;
 use crate::import::report::{BadRow, quoted};
 use crate::spreadsheet::inert;
-
-pub const NAME_CHARS: usize = 200;
-const EMAIL_BYTES: usize = 254;
 
 /// The name, address and account columns of one person.
 pub struct PersonFields(Field, Option<Field>, Field);
@@ -131,12 +129,6 @@ impl<'a> Cells<'a> {
         let name = name.or_else(|| Some(email.as_ref().or(account.as_ref())?.chars().take(NAME_CHARS).collect()));
         Ok(Some(name.map(|name| Person { name, email, account, ..Person::default() })))
     }
-}
-
-pub fn as_email(text: &str) -> Option<String> {
-    let (user, domain) = text.split_once('@')?;
-    let is_plain = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
-    (is_plain(user) && is_plain(domain) && text.len() <= EMAIL_BYTES).then(|| text.to_lowercase())
 }
 
 /// Taken for an id, one of these would join every row that has it.

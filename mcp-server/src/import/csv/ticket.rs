@@ -7,14 +7,10 @@ use super::formats::Field;
 use super::mapping::Mapping;
 use super::survey::Survey;
 use crate::import::dates::Calendar;
+use crate::import::fields::{self, MAX_TAGS, TAG_CHARS};
 use crate::import::record::{Person, TicketRecord, Time};
 use crate::import::report::{BadRow, quoted};
 use crate::import::vocabulary;
-use crate::types::Status;
-
-const SUBJECT_CHARS: usize = 500;
-const TAG_CHARS: usize = 100;
-const MAX_TAGS: usize = 1000;
 
 pub struct Converter<'a> {
     pub cells: Cells<'a>,
@@ -56,9 +52,7 @@ impl Converter<'_> {
             let value = if values.len() > 1 { Value::Array(values) } else { values.pop().unwrap_or_default() };
             ticket.custom_fields.insert(name.clone(), value);
         }
-        self.set_subject(&mut ticket);
-        self.set_status(&mut ticket);
-        self.set_priority(&mut ticket);
+        self.set_wording(&mut ticket);
         self.set_details(&mut ticket);
         self.add_comments(&mut ticket);
         self.add_work_logs(&mut ticket);
@@ -84,46 +78,16 @@ impl Converter<'_> {
         Ok(self.cells.layout.has(Field::Tags).then_some(tags))
     }
 
-    fn set_subject(&mut self, ticket: &mut TicketRecord) {
-        let Some(whole) = self.cells.filled(Field::Subject) else { return };
-        let subject: String = whole.chars().take(SUBJECT_CHARS).collect();
-        let was_cut = subject.len() < whole.len();
-        if was_cut {
-            self.warnings
-                .push(format!("the subject was cut to {SUBJECT_CHARS} characters; \"Original subject\" has it all"));
+    fn set_wording(&mut self, ticket: &mut TicketRecord) {
+        let (cells, mapping) = (self.cells, self.mapping);
+        if let Some(subject) = cells.filled(Field::Subject) {
+            fields::set_subject(ticket, subject, self.warnings);
         }
-        keep_original(ticket, "Original subject", was_cut.then_some(whole));
-        ticket.subject = Some(subject);
-    }
-
-    fn set_status(&mut self, ticket: &mut TicketRecord) {
-        let category = self.cells.filled(Field::StatusCategory);
-        let resolved = ticket.resolved_at.flatten().is_some();
-        let Some(text) = self.cells.filled(Field::Status).or(category) else {
-            ticket.status = resolved.then_some(Status::Resolved);
-            return;
-        };
-        let status = self.mapping.statuses.get(text).or_else(|| vocabulary::status(text)).unwrap_or_else(|| {
-            let mapped = category.and_then(|category| self.mapping.statuses.get(category));
-            let guess =
-                mapped.unwrap_or_else(|| vocabulary::guess_status(text, category.unwrap_or_default(), resolved));
-            self.warnings.push(format!("guessed {guess} for the status {}, kept in \"Original status\"", quoted(text)));
-            guess
-        });
-        keep_original(ticket, "Original status", reworded(text, status.as_str()));
-        ticket.status = Some(status);
-    }
-
-    fn set_priority(&mut self, ticket: &mut TicketRecord) {
-        let Some(text) = self.cells.filled(Field::Priority) else { return };
-        let priority = self.mapping.priorities.get(text).or_else(|| vocabulary::priority(text)).unwrap_or_else(|| {
-            let guess = vocabulary::guess_priority(text);
-            self.warnings
-                .push(format!("guessed {guess} for the priority {}, kept in \"Original priority\"", quoted(text)));
-            guess
-        });
-        keep_original(ticket, "Original priority", reworded(text, priority.as_str()));
-        ticket.priority = Some(priority);
+        let (status, category) = (cells.filled(Field::Status), cells.filled(Field::StatusCategory));
+        fields::set_status(ticket, status, category, |word| mapping.statuses.get(word), self.warnings);
+        if let Some(priority) = cells.filled(Field::Priority) {
+            fields::set_priority(ticket, priority, mapping.priorities.get(priority), self.warnings);
+        }
     }
 
     fn set_details(&self, ticket: &mut TicketRecord) {
@@ -133,12 +97,4 @@ impl Converter<'_> {
             ticket.details.insert(name.to_owned(), value.into());
         }
     }
-}
-
-fn reworded<'t>(text: &'t str, ours: &str) -> Option<&'t str> {
-    (!text.eq_ignore_ascii_case(ours) && vocabulary::simplified(text) != vocabulary::simplified(ours)).then_some(text)
-}
-
-fn keep_original(ticket: &mut TicketRecord, name: &str, original: Option<&str>) {
-    ticket.custom_fields.entry(name).or_insert(original.into());
 }
