@@ -17,8 +17,8 @@ pub enum Row<'a> {
     Ticket {
         source: &'a str,
         ticket: Box<TicketRecord>,
-        /// A digest of the row, unless the survey has already ruled out repeats.
-        content: Option<u64>,
+        /// Equal in two rows with one id if the second is only a copy.
+        content: u64,
         warnings: Vec<String>,
     },
     Superseded,

@@ -21,14 +21,12 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Without `content`, the ticket is known to be the only one with its id.
-    pub fn assign(&mut self, ticket: &mut TicketRecord, source: &str, line: u64, content: Option<u64>) -> Seen {
+    pub fn assign(&mut self, ticket: &mut TicketRecord, source: &str, line: u64, content: u64) -> Seen {
         let Some(id) = &ticket.external_id else {
             ticket.key = Some(self.key_from_content(ticket));
             return Seen::Never;
         };
         ticket.key = Some(format!("id:{id}"));
-        let Some(content) = content else { return Seen::Never };
         match self.with_id.entry(digest([source, id])) {
             Entry::Occupied(first) if first.get().1 == content as u32 => Seen::Identical,
             Entry::Occupied(first) => Seen::Different { line: first.get().0.into() },

@@ -86,7 +86,7 @@ pub async fn run(database: &Database, tenant: i64, mut files: Files, options: &O
             let Entry { line, content, ticket, warnings } = entry.context(STOPPED)?;
             let row = match ticket {
                 Ok(_) if page.superseded.binary_search(&position).is_ok() => Row::Superseded,
-                Ok(ticket) => Row::Ticket { source, ticket: Box::new(ticket), content: Some(content), warnings },
+                Ok(ticket) => Row::Ticket { source, ticket: Box::new(ticket), content, warnings },
                 Err(bad) => Row::Bad(bad),
             };
             intake.take(place(line), row).await.context(STOPPED)?;

@@ -28,19 +28,34 @@ pub struct Edition {
     bytes: Reverse<u32>,
     page: u32,
     position: u32,
+    /// Zero if unknown.
+    created_at: u32,
 }
 
 impl Edition {
     pub fn new(source: &str, id: &str, updated_at: Option<Time>, bytes: usize, position: usize) -> Self {
-        let seconds = updated_at.map_or(0, |at| at.timestamp().clamp(0, u32::MAX.into()));
         Self {
             ticket: digest([source, id]),
-            updated_at: Reverse(seconds as u32),
+            updated_at: Reverse(seconds(updated_at)),
             bytes: Reverse(bytes as u32),
             page: 0,
             position: position as u32,
+            created_at: 0,
         }
     }
+
+    /// For a format whose times are exact, so that another creation time means another ticket.
+    pub fn created(self, at: Option<Time>) -> Self {
+        Self { created_at: seconds(at), ..self }
+    }
+
+    fn is_another_ticket(&self, other: &Self) -> bool {
+        self.created_at != other.created_at && self.created_at.min(other.created_at) > 0
+    }
+}
+
+fn seconds(at: Option<Time>) -> u32 {
+    at.map_or(0, |at| at.timestamp().clamp(0, u32::MAX.into()) as u32)
 }
 
 pub fn pages(
@@ -74,7 +89,7 @@ pub fn pages(
 
     editions.sort_unstable();
     for copies in editions.chunk_by(|one, other| one.ticket == other.ticket) {
-        for loser in &copies[1..] {
+        for loser in copies[1..].iter().filter(|copy| !copy.is_another_ticket(&copies[0])) {
             let page = &mut pages[loser.page as usize];
             // JSON pages are often pasted into one file. An id twice in one CSV file is a mistake, and is reported.
             if page.is_json || loser.page != copies[0].page {

@@ -61,6 +61,14 @@ fn github_skips_pull_requests_and_keeps_repositories_apart() {
     assert_eq!(counts(&import(&helpdesk, json!([issue("web"), issue("app")]).to_string(), &[])), [2, 0, 0, 0, 0]);
     assert_eq!(counts(&import(&helpdesk, issue("app").to_string(), &[])), [0, 0, 1, 0, 0]);
     assert_eq!(get(&helpdesk, "github.acme.app:12")["ticket"]["subject"], "app");
+
+    // Without a repository, the second issue 1 is refused rather than taken for a copy.
+    let issues = json!([
+        { "number": 1, "title": "A", "createdAt": "2025-01-01T00:00:00Z" },
+        { "number": 1, "title": "B", "createdAt": "2025-01-02T00:00:00Z" },
+        { "number": 1, "title": "C", "repo": "https://github.com/acme/web" },
+    ]);
+    assert_eq!(counts(&import(&helpdesk, issues.to_string(), &[])), [2, 0, 0, 0, 1]);
 }
 
 #[test]
@@ -97,6 +105,7 @@ fn a_bad_record_costs_only_itself() {
     assert_eq!(column(&report["errors"], "line"), ["1", "3", "4", "5"]);
     assert_mentions(&report.to_string(), &["cut short", "created_at", "64 levels", "8 MiB", "no ticket text"]);
     assert_eq!(counts(&import(&helpdesk, r#"{"tickets": [{"id": 8, "subject": "a"},"#, &[])), [1, 0, 0, 0, 1]);
+    assert_eq!(counts(&import(&helpdesk, format!("// A remark\n{GH}"), &[])), [1, 0, 0, 0, 1]);
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn address(issue: &Object) -> Option<(String, String)> {
 }
 
 fn repository(issue: &Object) -> Option<String> {
-    let named = || text(issue, &["repository.nameWithOwner", "repository.full_name"]);
+    let named = || text(issue, &["repository.nameWithOwner", "repository.full_name", "repository", "repo"]);
+    let named = || named().map(|name| name.trim_start_matches("https://github.com/"));
     let linked = || Some(text(issue, &["repository_url"])?.split_once("/repos/")?.1);
     address(issue).map(|(repository, _)| repository).or_else(|| named().or_else(linked).map(as_scope))
 }

@@ -173,7 +173,8 @@ impl<'a> Item<'a> {
         let email = text(&["email", "contact.email", "primary_email"]).or(value.as_str()).and_then(as_email);
         let name = text(&["name", "contact.name"]).or(email.as_deref());
         if name.is_none() && account.is_some() {
-            self.warnings.push("people are named by their ids, because the export has no file of users".to_owned());
+            self.warnings
+                .push("people are named by their ids, because no file of users in the export has them".to_owned());
         }
         let Some(name) = name.or(account.as_deref()).map(values::name) else { return Ok(None) };
         let staff =

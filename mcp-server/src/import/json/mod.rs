@@ -54,7 +54,7 @@ pub fn is_json(input: &mut Input) -> io::Result<bool> {
     let mut start = Vec::new();
     input.text()?.take(4096).read_to_end(&mut start)?;
     let mut start = start.trim_ascii_start();
-    if start.starts_with(b"```") {
+    while ["```", "//", "#"].iter().any(|mark| start.starts_with(mark.as_bytes())) {
         start = start.splitn(2, |byte| matches!(byte, b'\r' | b'\n')).nth(1).unwrap_or_default();
     }
     // A CSV file may start with a title such as "[Export]".
@@ -152,7 +152,8 @@ impl<'a> Reader<'a> {
         let source = self.source(format, &record.object);
         let item = Item::new(format, &record.object, self);
         let edition = item.id().ok().flatten().map(|id| {
-            Edition::new(&source, &id, item.time("updated_at").ok().flatten().flatten(), record.bytes, position)
+            let time = |field| item.time(field).ok().flatten().flatten();
+            Edition::new(&source, &id, time("updated_at"), record.bytes, position).created(time("created_at"))
         });
         self.sources.insert(source);
         Ok(edition)
@@ -211,7 +212,10 @@ impl<'a> Reader<'a> {
                 let surveyed = || self.sources.get(&self.source(format, &record.object)).map(String::as_str);
                 let source = self.only_source().or_else(surveyed);
                 let source = source.ok_or_else(|| anyhow::anyhow!("the file changed while it was being read"))?;
-                Row::Ticket { source, ticket: Box::new(ticket), content: None, warnings: item.warnings }
+                // Copies of one ticket never get this far, so a repeated id is another ticket.
+                let content = ticket.created_at.map_or(0, |at| at.timestamp() as u64);
+                item.warnings.dedup();
+                Row::Ticket { source, ticket: Box::new(ticket), content, warnings: item.warnings }
             }
             Err(Unloaded::Skipped(what)) => Row::Skipped(what),
             Err(Unloaded::Bad { field, cause }) => Row::Bad(BadRow { line: record.line, column: Some(field), cause }),

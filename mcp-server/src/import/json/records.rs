@@ -11,7 +11,8 @@ use super::values::{at, id};
 use crate::import::report::BadRow;
 
 /// Keys that wrap one record, or a few that the scanner left whole.
-const WRAPPERS: &[&str] = &["ticket", "user", "organization", "group", "comments", "conversations"];
+const WRAPPERS: &[&str] =
+    &["ticket", "user", "organization", "group", "ticket_field", "audit", "comments", "conversations"];
 
 pub struct Record {
     pub line: u64,

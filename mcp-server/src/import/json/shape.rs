@@ -25,7 +25,7 @@ pub fn shape(Record { list, object, .. }: &Record, file: &str) -> Shape {
         "user" | "users" | "agents" | "contacts" | "requesters" => return Shape::Named(Kind::User),
         "organization" | "organizations" | "companies" => return Shape::Named(Kind::Organization),
         "group" | "groups" => return Shape::Named(Kind::Group),
-        "ticket_fields" => return Shape::Named(Kind::Field),
+        "ticket_field" | "ticket_fields" => return Shape::Named(Kind::Field),
         "comments" | "conversations" => return Shape::Comment,
         "metric_sets" | "article" | "topic" => return Shape::Unused,
         _ => {}
