@@ -41,6 +41,15 @@ fn a_newer_export_updates_and_the_same_or_an_older_one_does_not() {
     assert_eq!(get(&helpdesk, "HELP-7"), second);
 }
 
+#[test]
+fn a_custom_column_in_another_letter_case_is_the_same_field() {
+    let helpdesk = acme();
+    import(&helpdesk, "Issue key,Summary,Plan\nA-1,Hello,Gold\n", &[]);
+    assert_eq!(counts(&import(&helpdesk, "ISSUE KEY,SUMMARY,PLAN\nA-1,Hello,Gold\n", &[])), [0, 0, 1, 0, 0]);
+    import(&helpdesk, "ISSUE KEY,SUMMARY,PLAN\nA-1,Hello,Silver\n", &[]);
+    assert_eq!(get(&helpdesk, "A-1")["ticket"]["custom_fields"], json!({ "Plan": "Silver" }));
+}
+
 #[tokio::test]
 async fn work_done_here_is_never_undone() {
     let helpdesk = acme();

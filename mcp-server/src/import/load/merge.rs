@@ -1,7 +1,7 @@
 //! Decides what a record changes. An update is a three-way merge of the record, the ticket as it is
 //! now and the baseline left by the last import, so work done here is never undone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -170,8 +170,8 @@ pub fn update<'a>(
         columns.swap_remove("resolved_at");
         next.columns.remove("resolved_at");
     }
-    let custom_changed =
-        merge_fields(&mut custom_fields, &record.custom_fields, &mut next.custom_fields, &mut conflicts);
+    let given_custom = spelled_as_before(&record.custom_fields, &next.custom_fields);
+    let custom_changed = merge_fields(&mut custom_fields, &given_custom, &mut next.custom_fields, &mut conflicts);
 
     let last_tags = next.tags.clone();
     next.tags = given_tags(record, directory).unwrap_or(next.tags);
@@ -221,6 +221,17 @@ fn history(before: Fields, after: &Fields, changed_parts: &[&str]) -> Vec<Change
     });
     let parts = changed_parts.iter().map(|part| Change { field: part.to_string(), was: json!(""), is_now: json!("") });
     columns.chain(parts).collect()
+}
+
+/// A header saved again in another letter case is still the same field.
+fn spelled_as_before(given: &Fields, known: &Digests) -> Fields {
+    let renamed = known.keys().filter(|name| !given.contains_key(*name));
+    let earlier: HashMap<String, &String> = renamed.map(|name| (name.to_lowercase(), name)).collect();
+    let spelling = |name: &String| match earlier.get(&name.to_lowercase()) {
+        Some(&earlier) if !known.contains_key(name) => earlier.clone(),
+        _ => name.clone(),
+    };
+    given.iter().map(|(name, value)| (spelling(name), value.clone())).collect()
 }
 
 /// Takes each value that changed at the source but not here, and says whether there was one.
