@@ -16,6 +16,12 @@ LANGUAGE sql SECURITY DEFINER SET search_path = public, pg_temp AS $$
     RETURNING last_ticket_id - amount + 1
 $$;
 
+-- Reserves every number up to `highest`, for tickets that bring their own. It locks as reserve_ticket_ids does.
+CREATE FUNCTION reserve_ticket_ids_through(highest bigint) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = public, pg_temp AS $$
+    UPDATE tenants SET last_ticket_id = greatest(last_ticket_id, highest) WHERE id = current_tenant()
+$$;
+
 CREATE TABLE tickets (
     tenant_id bigint NOT NULL DEFAULT current_tenant() REFERENCES tenants,
     id bigint NOT NULL,

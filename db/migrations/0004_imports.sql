@@ -13,6 +13,18 @@ CREATE TABLE imported_tickets (
 );
 CALL secure_table('imported_tickets');
 
+-- The ticket that an import made of `old_id`, unless it has been purged.
+CREATE FUNCTION imported_ticket(old_source text, old_id text) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    old_key text := 'id:' || old_id;
+BEGIN
+    RETURN (SELECT (SELECT id FROM tickets WHERE id = ticket_id) FROM imported_tickets WHERE key = old_key AND source = old_source);
+END $$;
+
+-- What an export calls a row that was made here. The time keeps it apart from another database's.
+CREATE FUNCTION portable_id(prefix text, id bigint, created_at timestamptz) RETURNS text LANGUAGE sql STABLE
+RETURN format('%s-%s-%s', prefix, id, extract(epoch FROM created_at));
+
 -- Every link that an import has stated, by the tickets' ids at the source and from one end only.
 -- The row outlives the link, so that a link removed here does not come back.
 CREATE TABLE imported_links (

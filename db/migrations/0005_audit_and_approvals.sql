@@ -33,7 +33,7 @@ RETURN (actor() ->> 'user_id')::bigint;
 CREATE TABLE audit_logs (
     LIKE entity_columns INCLUDING ALL,
     action text NOT NULL CHECK (action IN
-        ('create', 'update', 'delete', 'restore', 'purge', 'link', 'unlink', 'refusal', 'note', 'import')),
+        ('create', 'update', 'delete', 'restore', 'purge', 'link', 'unlink', 'refusal', 'note', 'import', 'export')),
     entity text,
     -- As callers see it, such as TKT-1004. It is no foreign key, because the log outlives the record.
     record_id text,
@@ -61,7 +61,7 @@ CREATE INDEX audit_logs_by_call ON audit_logs (tenant_id, call_id);
 CREATE INDEX audit_logs_by_record ON audit_logs (tenant_id, record_id);
 CALL secure_table('audit_logs');
 CREATE POLICY only_triggers_record_changes ON audit_logs AS RESTRICTIVE FOR INSERT
-WITH CHECK (action IN ('refusal', 'note', 'import') OR pg_trigger_depth() > 0);
+WITH CHECK (action IN ('refusal', 'note', 'import', 'export') OR pg_trigger_depth() > 0);
 
 -- Holds for the owner too. The one exception is the erasing that a purge's own trigger does.
 CREATE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql AS $$

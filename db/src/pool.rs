@@ -64,7 +64,12 @@ impl Database {
 
     /// Starts a write, which is rolled back unless [`Tx::commit`] is called.
     pub async fn write(&self, scope: Scope) -> sqlx::Result<Tx> {
-        Tx::writing(self.clone(), scope).await
+        Tx::begin(self.clone(), scope, "BEGIN").await
+    }
+
+    /// Starts a read whose statements all see the same moment. End it with [`Tx::rollback`].
+    pub async fn snapshot(&self, scope: Scope) -> sqlx::Result<Tx> {
+        Tx::begin(self.clone(), scope, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY").await
     }
 
     /// Runs a query outside any tenant, where every table looks empty. It is for the few

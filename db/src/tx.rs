@@ -10,7 +10,7 @@ use crate::{Database, Scope};
 pub struct Tx {
     database: Database,
     scope: Scope,
-    /// A write's open transaction. A read borrows a connection for each statement instead.
+    /// The open transaction of a write or a snapshot. A read borrows a connection for each statement instead.
     transaction: Option<Lease>,
 }
 
@@ -19,8 +19,8 @@ impl Tx {
         Self { database, scope, transaction: None }
     }
 
-    pub(crate) async fn writing(database: Database, scope: Scope) -> sqlx::Result<Self> {
-        let (lease, _) = database.first_statement("BEGIN".into_sql_str(), PgArguments::default()).await?;
+    pub(crate) async fn begin(database: Database, scope: Scope, begin: &'static str) -> sqlx::Result<Self> {
+        let (lease, _) = database.first_statement(begin.into_sql_str(), PgArguments::default()).await?;
         let mut tx = Self { database, scope, transaction: Some(lease) };
         tx.enter().await?;
         Ok(tx)
@@ -81,7 +81,7 @@ impl Tx {
         Ok(sqlx::query_with(sql, arguments).execute(self.connection()?).await?.rows_affected())
     }
 
-    /// A write's connection, for COPY.
+    /// The open transaction's connection, for COPY or to stream rows.
     pub fn connection(&mut self) -> sqlx::Result<&mut PgConnection> {
         match &mut self.transaction {
             Some(lease) => Ok(&mut lease.connection),

@@ -26,6 +26,7 @@ choice! {
         Refusal = "refusal",
         Note = "note",
         Import = "import",
+        Export = "export",
     }
 }
 

@@ -17,6 +17,7 @@ pub mod dispatch;
 pub mod entities;
 pub mod entity;
 pub mod error;
+pub mod export;
 pub mod import;
 pub mod operation;
 pub mod options;

@@ -4,6 +4,7 @@ mod approvals;
 mod check;
 mod connect;
 mod database;
+mod export;
 mod grant;
 mod import;
 mod keys;
@@ -61,6 +62,8 @@ enum Command {
     User(users::UserCommand),
     /// Load tickets from a helpdesk's export
     Import(import::Import),
+    /// Write a tenant's tickets as JSON Lines or CSV
+    Export(export::Export),
     /// Bring the schema up to date, and set up the role in DATABASE_URL
     Migrate,
     /// Add the demo tickets, or generated ones
@@ -107,6 +110,7 @@ impl Command {
             Self::Tenant(command) => command.run(settings).await,
             Self::User(command) => command.run(settings).await,
             Self::Import(command) => command.run(settings).await,
+            Self::Export(command) => command.run(settings).await,
             Self::Migrate => database::migrate(settings).await,
             Self::Seed(command) => command.run(settings).await,
             Self::Setup => database::setup(settings).await,

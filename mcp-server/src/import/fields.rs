@@ -5,7 +5,7 @@ use super::report::quoted;
 use super::vocabulary;
 use crate::types::{Priority, Status};
 
-const SUBJECT_CHARS: usize = 500;
+pub const SUBJECT_CHARS: usize = 500;
 pub const NAME_CHARS: usize = 200;
 pub const TAG_CHARS: usize = 100;
 pub const MAX_TAGS: usize = 1000;

@@ -38,6 +38,8 @@ pub struct TicketRecord {
     /// What finds this ticket again in a later import. A record without one is always new.
     pub key: Option<String>,
     pub external_id: Option<String>,
+    /// Only our own export has one.
+    pub origin: Option<Origin>,
     pub subject: Option<String>,
     pub description: Option<String>,
     pub status: Option<Status>,
@@ -59,6 +61,14 @@ pub struct TicketRecord {
     pub events: Vec<EventRecord>,
     pub links: Vec<LinkRecord>,
     pub work_logs: Vec<WorkLogRecord>,
+}
+
+/// What a ticket was called in the tenant that exported it.
+#[derive(Debug, Hash)]
+pub struct Origin {
+    pub number: i64,
+    /// The source and the id that it had been imported under.
+    pub old_id: Option<(String, String)>,
 }
 
 impl TicketRecord {
@@ -145,8 +155,11 @@ pub struct Person {
     pub email: Option<String>,
     /// Their id at the source.
     pub account: Option<String>,
-    /// These two describe a user that has to be created. An existing one is never changed.
+    /// The source of `account`, if it is not the one being imported.
+    pub source: Option<String>,
+    /// These three describe a user that has to be created. An existing one is never changed.
     pub staff: bool,
+    pub inactive: bool,
     pub organization: Option<String>,
 }
 

@@ -47,7 +47,7 @@ pub fn title(change: &Change, names: &Names) -> String {
         Action::Purge => format!("Purge {entity} {id} for good"),
         Action::Link => format!("Add to {part} of {id}"),
         Action::Unlink => format!("Remove from {part} of {id}"),
-        other @ (Action::Refusal | Action::Import) => format!("Record: {other}"),
+        other @ (Action::Refusal | Action::Import | Action::Export) => format!("Record: {other}"),
     }
 }
 

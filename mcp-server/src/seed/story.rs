@@ -20,7 +20,7 @@ pub enum Comment {
 /// Someone with an address at example.com made from `handle`.
 pub fn person(name: &str, handle: &str, staff: bool, organization: Option<String>) -> Person {
     let email = format!("{}@example.com", handle.to_lowercase().replace(' ', "."));
-    Person { name: name.to_owned(), email: Some(email), account: None, staff, organization }
+    Person { name: name.to_owned(), email: Some(email), staff, organization, ..Person::default() }
 }
 
 pub fn opened(at: Time, customer: Person, assignee: Option<Person>) -> TicketRecord {

@@ -12,6 +12,7 @@ mod definitions;
 mod design;
 mod embedded;
 mod entities;
+mod export;
 mod import;
 mod import_again;
 mod import_csv;

@@ -181,7 +181,7 @@ impl<'a> Item<'a> {
             matches!(text(&["role"]), Some("agent" | "admin")) || users().any(|user| user.contains_key("contact"));
         let employer = users().find_map(|user| values::first_id(user, &["organization_id", "company_id"]));
         let organization = employer.map(|id| self.joined_name(Kind::Organization, &id)).transpose()?.flatten();
-        Ok(Some(Person { name, email, account, staff, organization }))
+        Ok(Some(Person { name, email, account, staff, organization, ..Person::default() }))
     }
 
     /// An id that no file names is kept as a custom field.

@@ -5,6 +5,7 @@ mod freshdesk;
 mod github;
 mod item;
 mod joined;
+mod own;
 mod records;
 mod scan;
 mod shape;
@@ -45,7 +46,7 @@ pub struct Format {
 }
 
 /// The first that recognises a record reads it.
-const FORMATS: &[&Format] = &[&github::FORMAT, &freshdesk::FORMAT, &zendesk::FORMAT];
+const FORMATS: &[&Format] = &[&own::FORMAT, &github::FORMAT, &freshdesk::FORMAT, &zendesk::FORMAT];
 
 /// How many different keys the report's mapping lists.
 const MAPPED_KEYS: usize = 1000;

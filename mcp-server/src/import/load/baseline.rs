@@ -37,7 +37,23 @@ pub struct Parts<'a> {
     pub added_links: Vec<&'a LinkRecord>,
 }
 
+/// Stands for the digest of an event whose text at the source was never seen.
+const UNSEEN: u64 = 0;
+
 impl Baseline {
+    /// For a ticket that came by way of another tenant: what it has is known, but not what the source said.
+    pub fn secondhand(record: &TicketRecord) -> Self {
+        let mut baseline = Self::default();
+        baseline.advance(record);
+        baseline.events.values_mut().for_each(|content| *content = UNSEEN);
+        Self {
+            created_at: baseline.created_at,
+            events: baseline.events,
+            work_logs: baseline.work_logs,
+            ..Self::default()
+        }
+    }
+
     pub fn is_another_ticket(&self, record: &TicketRecord) -> bool {
         let subject = record.subject.as_deref().map(|subject| digest([subject]));
         self.created_at.zip(record.created_at).is_some_and(|(last, this)| this != last)
@@ -63,7 +79,7 @@ impl Baseline {
             let content = digest([event.body.as_str(), if event.public { "public" } else { "internal" }]);
             match self.events.insert(key, content) {
                 None => parts.added_events.push(event),
-                Some(last) if last != content => parts.edited_events.push(event),
+                Some(last) if last != content && last != UNSEEN => parts.edited_events.push(event),
                 Some(_) => {}
             }
         }

@@ -5,6 +5,7 @@ use tickets_db::{Database, Scope, Tx};
 
 use super::directory::Directory;
 use super::merge::{self, Version};
+use super::moved::{self, Moved};
 use super::{fit, links, store};
 use crate::import::record::TicketRecord;
 
@@ -25,6 +26,8 @@ pub enum Outcome {
     },
     OlderThanLastImport,
     DeletedHere,
+    /// A newer export, from another tenant, of a ticket that was made here.
+    ChangedElsewhere,
     /// Its key belongs to what is plainly a different ticket.
     AnotherTicket,
 }
@@ -57,9 +60,14 @@ pub async fn rehearse(tx: &mut Tx, source: &str, records: Vec<TicketRecord>) -> 
 async fn load(tx: &mut Tx, source: &str, mut records: Vec<TicketRecord>, dry_run: bool) -> anyhow::Result<Vec<Loaded>> {
     let warnings: Vec<Vec<String>> = records.iter_mut().map(fit::to_schema).collect();
     let mut known = store::imported_before(tx, source, &records).await?;
+    let moved = Moved::look_up(tx, source, &records).await?;
     let mut loaded = Vec::with_capacity(records.len());
     let mut wanted = Vec::new();
     for (record, warnings) in records.iter().zip(warnings) {
+        if let Some(outcome) = moved.if_from_here(record) {
+            loaded.push(Loaded { outcome, warnings });
+            continue;
+        }
         let previous = record.key.as_ref().and_then(|key| known.remove(key));
         let outcome = match &previous {
             Some(previous) if previous.baseline.is_another_ticket(record) => Outcome::AnotherTicket,
@@ -82,8 +90,8 @@ async fn load(tx: &mut Tx, source: &str, mut records: Vec<TicketRecord>, dry_run
 
     let wanted_records: Vec<&TicketRecord> = wanted.iter().map(|row| row.1).collect();
     let directory = Directory::resolve(tx, source, &wanted_records, dry_run).await?;
-    let new = wanted.iter().filter(|(_, _, previous)| previous.is_none()).count();
-    let mut next_id = if dry_run { 0 } else { store::reserve_ids(tx, new).await? };
+    let new: Vec<&TicketRecord> = wanted.iter().filter(|row| row.2.is_none()).map(|row| row.1).collect();
+    let mut numbers = if dry_run { Vec::new() } else { moved::numbers(tx, &new).await? }.into_iter();
     let now = chrono::Utc::now().trunc_subsecs(0);
     let mut versions: Vec<Version<'_>> = Vec::new();
     for (position, record, previous) in wanted {
@@ -98,15 +106,13 @@ async fn load(tx: &mut Tx, source: &str, mut records: Vec<TicketRecord>, dry_run
                 }
                 versions.push(merged.version);
             }
-            None => {
-                versions.push(merge::create(record, next_id, &directory, now));
-                next_id += 1;
-            }
+            None => versions.push(merge::create(record, numbers.next().unwrap_or_default(), &directory, now)),
         }
     }
     if dry_run {
         return Ok(loaded);
     }
+    moved.keep_old_ids(tx, source, new.into_iter().zip(versions.iter_mut().filter(|version| version.is_new))).await?;
     store::save(tx, source, &versions, &directory).await?;
     for (link, warning) in links::save(tx, source, &versions).await? {
         // A link is made by the batch that holds one of its ends.

@@ -89,11 +89,11 @@ async fn users<'a>(
         return Ok(ids);
     }
     let create = sqlx::query(
-        "INSERT INTO users (name, email, external_id, source, role, organization_id)
-         SELECT name, email, external_id, CASE WHEN external_id IS NOT NULL THEN $1 END,
-                CASE WHEN staff THEN 'staff' ELSE 'customer' END, organization_id
-         FROM unnest($2::text[], $3::text[], $4::text[], $5::boolean[], $6::bigint[])
-              AS given (name, email, external_id, staff, organization_id)
+        "INSERT INTO users (name, email, external_id, source, role, organization_id, active)
+         SELECT name, email, external_id, CASE WHEN external_id IS NOT NULL THEN coalesce(source, $1) END,
+                CASE WHEN staff THEN 'staff' ELSE 'customer' END, organization_id, NOT inactive
+         FROM unnest($2::text[], $3::text[], $4::text[], $5::boolean[], $6::bigint[], $7::text[], $8::boolean[])
+              AS given (name, email, external_id, staff, organization_id, source, inactive)
          ON CONFLICT DO NOTHING",
     )
     .bind(source)
@@ -101,7 +101,9 @@ async fn users<'a>(
     .bind(column(&missing, |person| person.email.as_deref()))
     .bind(column(&missing, |person| person.external_id()))
     .bind(column(&missing, |person| person.staff))
-    .bind(column(&missing, |person| person.organization.as_deref().map(|name| organizations[name])));
+    .bind(column(&missing, |person| person.organization.as_deref().map(|name| organizations[name])))
+    .bind(column(&missing, |person| person.source.as_deref()))
+    .bind(column(&missing, |person| person.inactive));
     tx.execute(create).await?;
     let lost = find_users(tx, source, missing, &mut ids).await?;
     lost.is_empty().then_some(ids).context("a user was removed during the load; run it again")
@@ -116,13 +118,14 @@ async fn find_users<'a>(
 ) -> sqlx::Result<Vec<&'a Person>> {
     let find = sqlx::query(
         "SELECT coalesce((SELECT id FROM users WHERE email = given.email),
-                         (SELECT id FROM users WHERE external_id = given.external_id AND source = $1))
-         FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS given (email, external_id, position)
+                         (SELECT id FROM users WHERE external_id = given.external_id AND source = coalesce(given.source, $1)))
+         FROM unnest($2::text[], $3::text[], $4::text[]) WITH ORDINALITY AS given (email, external_id, source, position)
          ORDER BY position",
     )
     .bind(source)
     .bind(column(&people, |person| person.email.as_deref()))
-    .bind(column(&people, |person| person.external_id()));
+    .bind(column(&people, |person| person.external_id()))
+    .bind(column(&people, |person| person.source.as_deref()));
     let found: Vec<Option<i64>> = tx.values(find).await?;
     let mut missing = Vec::new();
     for (person, id) in people.into_iter().zip(found) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value, json};
 
 use crate::entities::ticket::Ticket;
-use crate::import::record::{DETAILS, TicketRecord};
+use crate::import::record::{DETAILS, TicketRecord, Time};
 use crate::import::report::quoted;
 use crate::types::{Text, Timestamp, Whole};
 use crate::{arguments, schema};
@@ -47,10 +47,13 @@ fn details(record: &mut TicketRecord) -> Vec<(String, Value)> {
     let mut unfit = Vec::new();
     for (name, given) in std::mem::take(&mut record.details) {
         let cleaned = arguments::clean(&RULES, Map::from_iter([(name.clone(), given.clone())]));
-        let value = cleaned.map(|cleaned| cleaned[&name].clone()).unwrap_or_else(|_| {
-            unfit.push((name.clone(), given));
-            Value::Null
-        });
+        // Cleaning would cut a time to whole seconds.
+        let is_exact = name.ends_with("_at") && given.as_str().is_some_and(|text| text.parse::<Time>().is_ok());
+        let value =
+            cleaned.map(|cleaned| if is_exact { given.clone() } else { cleaned[&name].clone() }).unwrap_or_else(|_| {
+                unfit.push((name.clone(), given));
+                Value::Null
+            });
         if DETAILS.contains(&name.as_str()) {
             record.custom_fields.entry(format!("Original {name}")).or_insert(Value::Null);
             record.details.insert(name, value);

@@ -50,11 +50,10 @@ pub async fn save(tx: &mut Tx, source: &str, versions: &[Version<'_>]) -> sqlx::
         "WITH taken AS (
              UPDATE imported_links SET waits_for = NULL
              WHERE source = $1 AND waits_for = ANY ($2::text[] || ARRAY(
-                 SELECT (SELECT external_id FROM tickets WHERE external_id = target AND source = $1)
-                 FROM unnest($3::text[]) target))
+                 SELECT target FROM unnest($3::text[]) target WHERE imported_ticket($1, target) IS NOT NULL))
              RETURNING kind, from_id, to_id,
-                       (SELECT id FROM tickets WHERE external_id = from_id AND source = $1) AS from_ticket,
-                       (SELECT id FROM tickets WHERE external_id = to_id AND source = $1) AS to_ticket)
+                       imported_ticket($1, from_id) AS from_ticket,
+                       imported_ticket($1, to_id) AS to_ticket)
          SELECT * FROM taken WHERE from_ticket <> to_ticket ORDER BY from_ticket, to_ticket",
     );
     let ready: Vec<Ready> = tx.rows(take_ready.bind(source).bind(new).bind(targets)).await?;

@@ -56,7 +56,11 @@ struct Columns {
 #[derive(Serialize)]
 pub struct Version<'a> {
     pub id: i64,
+    /// Its id in the file.
+    #[serde(skip)]
     pub external_id: Option<&'a str>,
+    #[serde(flatten)]
+    pub old_id: OldId<'a>,
     #[serde(flatten)]
     columns: Fields,
     custom_fields: Fields,
@@ -82,6 +86,13 @@ pub struct Version<'a> {
     pub history: Vec<Change>,
     #[serde(skip)]
     pub baseline: Option<(&'a str, Baseline)>,
+}
+
+/// What a new ticket is stored under. Without a source, it is the one being imported.
+#[derive(Default, Serialize)]
+pub struct OldId<'a> {
+    pub source: Option<&'a str>,
+    pub external_id: Option<&'a str>,
 }
 
 pub struct Change {
@@ -121,6 +132,7 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
     });
     Version {
         id,
+        old_id: OldId { source: None, external_id: record.external_id.as_deref() },
         external_id: record.external_id.as_deref(),
         columns,
         custom_fields,
@@ -191,6 +203,7 @@ pub fn update<'a>(
     let created_at = ticket.columns.created_at;
     let version = Version {
         id: ticket.id,
+        old_id: OldId::default(),
         external_id: record.external_id.as_deref(),
         history: if is_told { Vec::new() } else { history(before, &columns, &changed_parts) },
         columns,

@@ -8,6 +8,7 @@ mod directory;
 mod fit;
 mod links;
 mod merge;
+mod moved;
 mod parents;
 mod store;
 

@@ -73,7 +73,7 @@ async fn save_tickets(tx: &mut Tx, source: &str, versions: &[&Version<'_>]) -> s
     let values = columns.replace("reopen_count", "coalesce(reopen_count, 0)");
     let insert = format!(
         "INSERT INTO tickets (id, external_id, source, {columns})
-         SELECT id, external_id, CASE WHEN external_id IS NOT NULL THEN $2 END, {values}
+         SELECT id, external_id, CASE WHEN external_id IS NOT NULL THEN coalesce(source, $2) END, {values}
          FROM jsonb_populate_recordset(NULL::tickets, $1)"
     );
     tx.execute(sqlx::query(AssertSqlSafe(insert)).bind(Json(&new)).bind(source)).await?;
