@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::{ConfigError, nearest};
+use crate::{ConfigError, GuardrailsConfig, nearest};
 
 /// What one agent may do. Holding one means that its file was well-formed.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub struct AgentConfig {
     pub system_prompt: Option<String>,
     /// Overrides the server's setting.
     pub surface: Option<Surface>,
+    pub guardrails: GuardrailsConfig,
 }
 
 /// How operations are shown as tools. It never changes which ones are granted.
@@ -70,13 +71,16 @@ struct Yaml {
     tool_overrides: Option<BTreeMap<String, ToolOverride>>,
     system_prompt: Option<String>,
     surface: Option<Surface>,
+    guardrails: Option<GuardrailsConfig>,
 }
 
 impl AgentConfig {
     pub fn parse(file: &str, text: &str) -> Result<Self, ConfigError> {
         let refuse = |cause: String| ConfigError { file: file.to_owned(), cause };
         let yaml: Option<Yaml> = serde_saphyr::from_str(text).map_err(|error| refuse(error.to_string()))?;
-        let Some(Yaml { include: Some(include), auto_approve, tool_overrides, system_prompt, surface }) = yaml else {
+        let Some(Yaml { include: Some(include), auto_approve, tool_overrides, system_prompt, surface, guardrails }) =
+            yaml
+        else {
             return Err(refuse(
                 "`include` is missing or has no value. List the operations to grant, or write `include: []` for none"
                     .into(),
@@ -90,6 +94,7 @@ impl AgentConfig {
             tool_overrides: tool_overrides.unwrap_or_default(),
             system_prompt,
             surface,
+            guardrails: guardrails.unwrap_or_default(),
         };
         for (key, names) in config.name_lists() {
             if let Some(pattern) = names.iter().find(|name| name.contains(['*', '?', '['])) {

@@ -2,9 +2,11 @@
 
 mod config;
 mod folder;
+mod guardrails;
 
 pub use config::{AgentConfig, Surface, ToolOverride, quoted_list};
 pub use folder::{Agents, built_in_lock};
+pub use guardrails::{DenyConfig, GuardrailsConfig, MaskConfig, Switch};
 
 /// A config that cannot be trusted, with the file it is in.
 #[derive(Debug, thiserror::Error)]

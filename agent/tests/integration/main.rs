@@ -2,5 +2,6 @@
 
 mod support;
 
+mod guardrails;
 mod scripted;
 mod start;

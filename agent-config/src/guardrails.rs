@@ -1,0 +1,46 @@
+//! The `guardrails:` block. Only the agent acts on it, so only the agent compiles its patterns.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GuardrailsConfig {
+    pub deny: DenyConfig,
+    pub mask: MaskConfig,
+}
+
+/// Which questions are refused.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DenyConfig {
+    pub built_in: Switch,
+    pub phrases: Vec<String>,
+    pub patterns: Vec<String>,
+}
+
+/// What is hidden in answers and traces.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MaskConfig {
+    pub secrets: Switch,
+    pub cards: Switch,
+    pub ibans: Switch,
+    pub emails: Switch,
+    pub phones: Switch,
+    pub ssns: Switch,
+    /// By the label that stands in for a match.
+    pub patterns: BTreeMap<String, String>,
+}
+
+/// On, unless the config turns it off.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct Switch(pub bool);
+
+impl Default for Switch {
+    fn default() -> Self {
+        Self(true)
+    }
+}
