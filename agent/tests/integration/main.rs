@@ -3,5 +3,6 @@
 mod support;
 
 mod guardrails;
+mod hijack;
 mod scripted;
 mod start;
