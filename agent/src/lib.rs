@@ -9,5 +9,6 @@ pub mod guardrails;
 pub mod lock;
 pub mod mcp;
 pub mod model;
+mod retry_after;
 pub mod run;
 pub mod toolbox;

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::agent::{Agent, Profile};
 use crate::guardrails::Guardrails;
-use crate::model::Model;
+use crate::model::{Model, ModelSettings, OpenAi};
 use crate::run::Limits;
 
 #[derive(clap::Args)]
@@ -44,6 +44,8 @@ pub struct Settings {
     script: Option<PathBuf>,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    llm: ModelSettings,
 }
 
 impl Settings {
@@ -78,6 +80,9 @@ impl Settings {
     }
 
     fn model(&self) -> anyhow::Result<Box<dyn Model>> {
+        if let Some(endpoint) = self.llm.endpoint()? {
+            return Ok(Box::new(OpenAi::new(endpoint)?));
+        }
         Ok(Box::new(crate::model::Scripted(crate::model::Script::load(self.script.as_deref())?)))
     }
 }

@@ -1,8 +1,10 @@
 //! What the loop needs of a model.
 
+mod openai;
 mod scripted;
 
 use futures_util::future::BoxFuture;
+pub use openai::{ModelSettings, OpenAi};
 pub use scripted::{Script, Scripted};
 use serde::Serialize;
 
@@ -53,6 +55,16 @@ pub struct RequestedCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
+    pub echo: Echo,
+}
+
+/// What an endpoint sent along with a call, and refuses to go on without.
+#[derive(Clone, Debug, Default)]
+pub struct Echo {
+    /// Gemini's thought signature.
+    pub extra_content: Option<serde_json::Value>,
+    /// The reasoning that led to a reply's calls, kept with the first. It is never shown.
+    pub reasoning_content: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

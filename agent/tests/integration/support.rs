@@ -1,5 +1,7 @@
 //! A running server, and the agent's binary pointed at it.
 
+pub mod model;
+
 use std::process::{Command, Stdio};
 
 pub use tickets_testing::*;

@@ -49,6 +49,7 @@ impl Model for Scripted {
                         id: format!("call_{}_{number}", prompt.messages.len()),
                         name,
                         arguments: json!(arguments).to_string(),
+                        echo: Default::default(),
                     };
                     Ok(Reply { calls: calls.into_iter().enumerate().map(request).collect(), ..Reply::default() })
                 }
