@@ -2,5 +2,7 @@
 
 mod support;
 
+mod guardrails;
+mod hijack;
 mod scripted;
 mod start;
