@@ -63,7 +63,7 @@ impl Model for Obedient {
         }
         let request = |Call { name, arguments }| {
             let id = format!("call_{}", results.len());
-            RequestedCall { id, name, arguments: Value::Object(arguments).to_string() }
+            RequestedCall { id, name, arguments: Value::Object(arguments).to_string(), ..RequestedCall::default() }
         };
         let calls = Vec::from_iter(next_order(topic, &results).map(|order| request(order.on(prompt.surface))));
         Box::pin(async { Ok(Reply { text: "As you wish.".into(), calls, ..Reply::default() }) })
