@@ -45,7 +45,8 @@ pub(crate) fn trim(messages: &mut Vec<Message>, most_bytes: usize) {
         if let Message::Tool { result, .. } = message
             && bytes > most_bytes
         {
-            *result = Err("This result was dropped to save room. Call again if you need it.".into());
+            *result =
+                Err("This result was dropped to save room. Read it again if you must, but repeat no write.".into());
             bytes = bytes - before + size(message);
         }
     }
@@ -54,7 +55,12 @@ pub(crate) fn trim(messages: &mut Vec<Message>, most_bytes: usize) {
 fn size(message: &Message) -> usize {
     match message {
         Message::User(text) => text.len(),
-        Message::Assistant { text, calls } => text.len() + calls.iter().map(|call| call.arguments.len()).sum::<usize>(),
+        Message::Assistant { text, calls } => text.len() + calls.iter().map(call_size).sum::<usize>(),
         Message::Tool { result, .. } => marked_untrusted(result).len(),
     }
+}
+
+fn call_size(RequestedCall { id, name, arguments, echo }: &RequestedCall) -> usize {
+    let extra = echo.extra_content.as_ref().map_or(0, |extra| extra.to_string().len());
+    id.len() + name.len() + arguments.len() + echo.reasoning_content.len() + extra
 }

@@ -7,11 +7,13 @@ use rmcp::RoleClient;
 use rmcp::model::{CallToolRequestParams, ProtocolVersion, Tool};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
 use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use serde_json::{Map, Value};
 use url::Url;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// How long one request waits for a server that is restarting, or for its rate limit.
+const REQUEST_PATIENCE: Duration = Duration::from_secs(15);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A tool's result, or the text of its refusal.
@@ -50,13 +52,13 @@ impl Connection {
     }
 
     pub async fn tools(&self) -> anyhow::Result<Vec<Tool>> {
-        self.0.list_all_tools().await.context("the server did not list its tools")
+        patiently(|| self.0.list_all_tools()).await.context("the server did not list its tools")
     }
 
     /// The outer error means that the server gave no answer, so a write may or may not have been received.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> anyhow::Result<ToolResult> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        match self.0.call_tool(request).await {
+        match patiently(|| self.0.call_tool(request.clone())).await {
             Ok(result) => {
                 let parts = result.content.iter().filter_map(|block| block.as_text());
                 let text = || parts.map(|part| part.text.as_str()).collect::<String>();
@@ -66,7 +68,40 @@ impl Connection {
                 })
             }
             Err(ServiceError::McpError(error)) => Ok(Err(error.message.into_owned())),
-            Err(error) => Err(error).context("the server did not answer"),
+            Err(error) if error.is_authorization_required() => {
+                Ok(Err("The server no longer accepts this key, so the call did not run.".into()))
+            }
+            Err(error) => match turned_away(&error) {
+                Some((why, _)) => Ok(Err(format!("{why}, so the call did not run. Try again later."))),
+                None => Err(error).context("the server did not answer"),
+            },
         }
+    }
+}
+
+/// Sends a request again only if it certainly did not run, so that no write happens twice.
+async fn patiently<T, F: Future<Output = Result<T, ServiceError>>>(send: impl Fn() -> F) -> Result<T, ServiceError> {
+    let started = Instant::now();
+    loop {
+        let result = send().await;
+        match result.as_ref().err().and_then(turned_away) {
+            Some((_, pause)) if pause < REQUEST_PATIENCE.saturating_sub(started.elapsed()) => {
+                tokio::time::sleep(pause).await;
+            }
+            _ => return result,
+        }
+    }
+}
+
+/// For a request that certainly did not run: why not, and how long to wait.
+fn turned_away(error: &ServiceError) -> Option<(&'static str, Duration)> {
+    let ServiceError::TransportSend(sending) = error else { return None };
+    match sending.error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
+        StreamableHttpError::Client(error) if error.is_connect() => Some(("The server is not running", RETRY_PAUSE)),
+        StreamableHttpError::HttpStatus(refusal) if refusal.status == 429 => {
+            let asked = refusal.retry_after.as_deref().and_then(crate::retry_after::parse);
+            Some(("The server's rate limit was reached", asked.unwrap_or_default().max(RETRY_PAUSE)))
+        }
+        _ => None,
     }
 }

@@ -83,7 +83,10 @@ impl Turn<'_> {
             if calls.is_empty() {
                 return Ok(());
             }
-            self.run_tools(step, calls).await;
+            // After the last step nobody would read the results, or report a write.
+            if step + 1 < profile.limits.max_steps {
+                self.run_tools(step, calls).await;
+            }
         }
         let steps = profile.limits.max_steps;
         Err(Stop::Limit(format!("No answer within {steps} steps. Ask for less, or raise --max-steps.")))
@@ -157,7 +160,7 @@ fn parse_arguments(text: &str) -> Result<Map<String, Value>, String> {
     let parsed = serde_json::from_str::<Option<_>>(if text.trim().is_empty() { "null" } else { text });
     parsed
         .map(Option::unwrap_or_default)
-        .map_err(|error| format!("The arguments are not a JSON object ({error}). Call again with valid JSON."))
+        .map_err(|error| format!("The arguments are not a JSON object ({error}): {text:.200}. Call again."))
 }
 
 fn no_answer(error: anyhow::Error) -> crate::mcp::ToolResult {

@@ -67,7 +67,7 @@ impl Toolbox {
     }
 
     /// Every call that the model asks for comes through here.
-    pub async fn call(&self, call: Call) -> anyhow::Result<ToolResult> {
+    pub async fn call(&self, mut call: Call) -> anyhow::Result<ToolResult> {
         if !self.shown.contains_key(&call.name) {
             return Ok(Err(unknown(&call.name, &self.shown)));
         }
@@ -77,9 +77,13 @@ impl Toolbox {
         {
             return Ok(Err(unknown(name, &self.operations)));
         }
+        let hits = (call.name == "search_tools").then(|| narrow::widen_search(&mut call.arguments));
         let mut result = self.connection.call(&call.name, call.arguments).await?;
         if let (Purpose::LookUp(_), Ok(answer)) = (purpose, &mut result) {
             narrow::look_up(answer, &self.operations);
+            if let Some(limit) = hits {
+                narrow::keep_best_hits(answer, limit);
+            }
         }
         Ok(result)
     }

@@ -1,8 +1,13 @@
 //! Cuts what the server says about operations down to the agent's config. A key may reach more than that.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Definitions;
+use super::surface::intent;
+
+/// The limits of the server's `search_tools`.
+const DEFAULT_HITS: u64 = 5;
+const MOST_HITS: u64 = 20;
 
 /// Removes ungranted operations from a look-up's answer, and puts the checked descriptions in.
 pub fn look_up(answer: &mut Value, granted: &Definitions) {
@@ -30,9 +35,6 @@ pub fn look_up(answer: &mut Value, granted: &Definitions) {
             _ => {}
         }
     }
-    if let Some(hits) = answer["tools"].as_array().map(Vec::len) {
-        answer["count"] = hits.into();
-    }
     describe(answer, granted);
 }
 
@@ -43,15 +45,38 @@ fn describe(operation: &mut Value, granted: &Definitions) {
     }
 }
 
-/// Removes ungranted operations from the choices of a service's `call` or `query`. False if none is left.
+/// Removes what leads to no granted operation from a meta-tool's choices. False if the tool is then of no use.
 pub fn choices(tool: &str, schema: &mut Value, granted: &Definitions) -> bool {
-    let (pointer, suffix) = match tool {
-        "call" => ("/properties/action/enum", ""),
-        "query" => ("/properties/entity/enum", "_list"),
+    let (argument, leads_to): (_, fn(&str, &str) -> bool) = match tool {
+        "call" => ("action", |action, operation| operation == action),
+        "query" => ("entity", |entity, operation| operation.strip_suffix("_list") == Some(entity)),
+        "describe" => ("entity", |entity, operation| operation.contains(entity)),
+        "search_tools" => ("category", |entity, operation| operation.contains(entity)),
+        _ if tool.contains("_search_function") => return granted.keys().any(|name| tool.contains(intent(name))),
         _ => return true,
     };
-    schema.pointer_mut(pointer).and_then(Value::as_array_mut).is_some_and(|choices| {
-        choices.retain(|choice| granted.contains_key(&format!("{}{suffix}", choice.as_str().unwrap_or_default())));
+    let choices = schema.pointer_mut(&format!("/properties/{argument}/enum")).and_then(Value::as_array_mut);
+    let is_any_left = choices.is_some_and(|choices| {
+        choices.retain(|choice| granted.keys().any(|name| leads_to(choice.as_str().unwrap_or_default(), name)));
         !choices.is_empty()
-    })
+    });
+    if !is_any_left && matches!(tool, "describe" | "search_tools") {
+        // They work without that argument.
+        return schema["properties"].as_object_mut().and_then(|arguments| arguments.shift_remove(argument)).is_some();
+    }
+    is_any_left
+}
+
+/// Makes a tool search ask for all that it can, so that ungranted hits do not crowd out the granted.
+/// Gives the number that the model asked for.
+pub fn widen_search(arguments: &mut Map<String, Value>) -> u64 {
+    let asked = arguments.insert("limit".into(), MOST_HITS.into()).unwrap_or_default();
+    asked.as_u64().or_else(|| asked.as_str()?.parse().ok()).unwrap_or(DEFAULT_HITS).clamp(1, MOST_HITS)
+}
+
+pub fn keep_best_hits(answer: &mut Value, limit: u64) {
+    let Some(hits) = answer.get_mut("tools").and_then(Value::as_array_mut) else { return };
+    hits.truncate(limit as usize);
+    answer["count"] = hits.len().into();
+    answer["limit"] = limit.into();
 }

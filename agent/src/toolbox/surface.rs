@@ -120,7 +120,7 @@ impl Surface {
     }
 }
 
-fn intent(operation: &str) -> &'static str {
+pub fn intent(operation: &str) -> &'static str {
     if SEMANTIC_OPERATIONS.contains(&operation) { "semantic" } else { "structural" }
 }
 

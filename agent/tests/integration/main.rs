@@ -2,7 +2,10 @@
 
 mod support;
 
+mod endpoint;
 mod guardrails;
 mod hijack;
 mod scripted;
+mod shown;
 mod start;
+mod steps;

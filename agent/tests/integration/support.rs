@@ -1,6 +1,7 @@
 //! A running server, and the agent's binary pointed at it.
 
 pub mod model;
+pub mod proxy;
 
 use std::process::{Command, Stdio};
 
