@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import batches, database, parity, report, workloads
+from . import agent, batches, database, parity, report, workloads
 from .load import Load, Pgbench, Round, Wrk
 from .process import ROOT, BenchError, say
 from .product import Product
@@ -28,7 +28,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seconds", type=positive, default=3, help="length of a round (default: %(default)s)")
     parser.add_argument("--only", choices=workloads.NAMES, action="append", help="a workload to run (default: all)")
     binary = ROOT / "target" / "release" / "tickets-mcp"
-    parser.add_argument("--binary", type=Path, default=binary, help="measure this binary instead of building one")
+    parser.add_argument("--binary", type=Path, default=binary, help="measure this and the tickets-agent beside it")
     return parser.parse_args()
 
 
@@ -65,7 +65,9 @@ def measure(options: argparse.Namespace) -> tuple[report.Results, str]:
                 name: report.summarize(each, ready_ms.get(name)) for name, each in measured.items()
             }
         say("Measuring batches")
-        return results, batches.verdict(*batches.measure(db))
+        batch_verdict = batches.verdict(*batches.measure(db))
+        say("Measuring the agent")
+        return results, f"{batch_verdict}\n{agent.verdicts(*agent.measure(db, options.tickets))}"
 
 
 def main() -> None:
@@ -75,12 +77,12 @@ def main() -> None:
     path = ROOT / "target" / "bench.json"
     path.unlink(missing_ok=True)
     try:
-        results, batch_verdict = measure(options)
+        results, other_verdicts = measure(options)
     except BenchError as error:
         sys.exit(f"error: {error}")
     report.write(results, path)
     print(report.table(results), report.verdicts(results), sep="\n\n")
-    print(batch_verdict)
+    print(other_verdicts)
 
 
 if __name__ == "__main__":

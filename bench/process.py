@@ -24,7 +24,7 @@ def environment(settings: Mapping[str, str]) -> dict[str, str]:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name == "TICKETS_PG_BIN" or not name.startswith(("DATABASE_", "TICKETS_", "PG"))
+        if name == "TICKETS_PG_BIN" or not name.startswith(("DATABASE_", "TICKETS_", "PG", "LLM_", "OTEL_"))
     }
     return kept | dict(settings)
 

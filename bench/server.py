@@ -1,4 +1,4 @@
-"""An MCP server under test, as a child process on loopback."""
+"""A program under test, as a child process on loopback."""
 
 import json
 import socket
@@ -25,30 +25,19 @@ STARTS = 5
 Record = dict[str, Any]
 
 
-class Server(ABC):
-    """To measure another server, subclass this and add it to the list in __main__.py."""
-
+class Program(ABC):
     name: str
     ready_path: str
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self.settings: dict[str, str] = {}
-        self.headers = dict(protocol.HEADERS)
         self.port = 0
         self.pid = 0
 
     @abstractmethod
     def command(self) -> Command:
         """Serves on HOST and `self.port`."""
-
-    @abstractmethod
-    def spell(self, call: Call) -> tuple[str, Arguments]:
-        """This server's tool and arguments for a call."""
-
-    @abstractmethod
-    def tickets(self, result: Record) -> list[Record]:
-        """The tickets in a tool's result, each with its `history` if it has one."""
 
     @contextmanager
     def running(self) -> Iterator[float]:
@@ -81,6 +70,33 @@ class Server(ABC):
     def rss_mib(self) -> float:
         return int(output(["ps", "-o", "rss=", "-p", str(self.pid)], {}, self.scratch, PATIENCE_SECONDS)) / 1024
 
+    def _connect(self) -> closing[HTTPConnection]:
+        return closing(HTTPConnection(HOST, self.port, timeout=PATIENCE_SECONDS))
+
+    def _is_ready(self) -> bool:
+        with self._connect() as connection:
+            try:
+                connection.request("GET", self.ready_path)
+                return connection.getresponse().status == 200
+            except ConnectionError:
+                return False
+
+
+class Server(Program):
+    """To measure another server, subclass this and add it to the list in __main__.py."""
+
+    def __init__(self, scratch: Path) -> None:
+        super().__init__(scratch)
+        self.headers = dict(protocol.HEADERS)
+
+    @abstractmethod
+    def spell(self, call: Call) -> tuple[str, Arguments]:
+        """This server's tool and arguments for a call."""
+
+    @abstractmethod
+    def tickets(self, result: Record) -> list[Record]:
+        """The tickets in a tool's result, each with its `history` if it has one."""
+
     def ask(self, call: Call) -> list[Record]:
         tool, arguments = self.spell(call)
         return self.tickets(self.post(tool, protocol.body(1, tool, arguments)))
@@ -95,14 +111,3 @@ class Server(ABC):
         if result is None or result.get("isError"):
             raise BenchError(f"{self.name} refused {body:.300}: {response.status} {text}")
         return dict(result)
-
-    def _connect(self) -> closing[HTTPConnection]:
-        return closing(HTTPConnection(HOST, self.port, timeout=PATIENCE_SECONDS))
-
-    def _is_ready(self) -> bool:
-        with self._connect() as connection:
-            try:
-                connection.request("GET", self.ready_path)
-                return connection.getresponse().status == 200
-            except ConnectionError:
-                return False
