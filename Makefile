@@ -1,6 +1,6 @@
 SERVER := cargo run --quiet --locked --package tickets-mcp --
 
-.PHONY: help run run-semantic test test-semantic lint bench surface-costs logs rebuild inspector-tools postgres
+.PHONY: help run run-semantic test test-semantic test-llama lint bench surface-costs logs rebuild inspector-tools postgres
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -18,6 +18,10 @@ test: postgres ## Run the tests
 
 test-semantic: ## Run the tests that need pgvector and the model
 	TICKETS_EMBEDDER_PORT=0 scripts/with-semantic cargo test --locked --workspace --test integration semantic:: -- --ignored
+
+test-llama: postgres ## Check the agent against a real llama-server: installs it and a small model
+	cargo build --locked --workspace
+	scripts/check-llama
 
 lint: ## Check the Rust, Python, shell and workflow files
 	scripts/lint
