@@ -12,3 +12,4 @@ pub mod model;
 mod retry_after;
 pub mod run;
 pub mod toolbox;
+pub mod web;

@@ -1,8 +1,10 @@
 //! What the server and the agent both need, so that neither keeps a copy.
 
 mod process;
+pub mod secrets;
 mod telemetry;
 mod tls;
+pub mod web;
 
 pub use process::{block_on, exit_status, load_env_file, print, shutdown_signal};
 pub use telemetry::log_to_stderr;

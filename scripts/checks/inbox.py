@@ -2,15 +2,14 @@
 
 import json
 import os
-import shutil
 import subprocess
-import sys
 import urllib.request
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from playwright.sync_api import Page, sync_playwright
+from browser import chromium, look, press
+from playwright.sync_api import Page
 from processes import BINARY, expect, free_port, run, stopping, wait_until_healthy
 
 PORT = free_port()
@@ -20,8 +19,6 @@ TRIAGE = {"high": 83, "medium": 96, "urgent": 21}
 TICKETS = sum(TRIAGE.values())
 MARKUP = "<img src=x onerror=\"document.title='ran'\">"
 REPLY = "Your refund was sent today. It should reach your card within five working days."
-DESKTOP, PHONE = (1200, 860), (375, 760)
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def call(key: str, tool: str, **arguments: object) -> Any:
@@ -48,21 +45,6 @@ def triage(operator: str, agent: str) -> None:
     for ticket, priority in zip(ids, wanted, strict=True):
         call(agent, "ticket_update", ticket_id=ticket, priority=priority)
     call(agent, "comment_create", ticket_id=ids[3], body=REPLY, public=True)
-
-
-def look(page: Page, name: str) -> None:
-    for label, (width, height) in [("phone", PHONE), ("desktop", DESKTOP)]:
-        page.set_viewport_size({"width": width, "height": height})
-        expect(f"{name} fits a {label}", page.evaluate("document.documentElement.scrollWidth") <= width, True)
-        if len(sys.argv) > 1:
-            page.screenshot(path=Path(sys.argv[1]) / f"{name}-{label}.png")
-
-
-def press(page: Page, *keys: str) -> None:
-    """The last key submits a form."""
-    with page.expect_navigation(timeout=120_000):
-        for key in keys:
-            page.keyboard.press(key)
 
 
 def decide(page: Page, button: str) -> str:
@@ -115,19 +97,6 @@ def review(page: Page, password: str, operator: str, agent: str) -> None:
     expect("signing out", page.url, f"{URL}/login")
 
 
-def in_chromium(password: str, operator: str, agent: str) -> None:
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        raise SystemExit("FAILED there is no chromium on PATH. On Debian: apt-get install chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=OFFLINE).new_page()
-        complaints: list[str] = []
-        page.on("pageerror", lambda error: complaints.append(error.message))
-        page.on("console", lambda message: complaints.append(message.text))
-        review(page, password, operator, agent)
-        expect("no script error or blocked resource", complaints, [])
-
-
 def main() -> None:
     with TemporaryDirectory() as scratch:
         env = {name: os.environ[name] for name in ["PATH", "HOME", "TICKETS_PG_BIN"] if name in os.environ}
@@ -147,7 +116,8 @@ def main() -> None:
             with stopping(subprocess.Popen(serve, env=env, cwd=scratch, text=True)) as server:
                 wait_until_healthy(server, [BINARY, "health", "--url", URL], env)
                 triage(operator, agent)
-                in_chromium(password, operator, agent)
+                with chromium() as page:
+                    review(page, password, operator, agent)
         finally:
             run([BINARY, "db", "stop"], env)
 

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use url::Url;
 
 use super::Client;
+use super::browser::between;
 use super::postgres::{SUPERUSER, block_on};
 
 /// The server that cargo built beside the running test.
@@ -205,13 +206,18 @@ pub struct Running {
 
 impl Running {
     pub fn start(serve: &mut Command) -> Self {
+        Self::announcing(serve, "Listening on ", "/mcp")
+    }
+
+    /// Waits until it prints its address between these two texts.
+    pub fn announcing(serve: &mut Command, before: &str, after: &str) -> Self {
         let log = tempfile::NamedTempFile::new().unwrap();
         let process = serve.stderr(File::create(log.path()).unwrap()).spawn().unwrap();
         let mut running = Self { process, url: String::new(), log };
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
             let log = running.log();
-            if let Some((url, _)) = log.split_once("Listening on ").and_then(|(_, rest)| rest.split_once("/mcp")) {
+            if let Some(url) = between(&log, before, after) {
                 running.url = url.to_owned();
                 return running;
             }

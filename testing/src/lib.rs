@@ -1,5 +1,6 @@
 //! What the integration tests share: a database each, the real binaries, and a bare MCP client.
 
+pub mod browser;
 mod client;
 mod helpdesk;
 mod postgres;

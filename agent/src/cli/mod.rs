@@ -1,5 +1,6 @@
 //! The command line.
 
+mod serve;
 mod settings;
 mod terminal;
 
@@ -32,6 +33,8 @@ enum Command {
     },
     /// Talk in the terminal
     Chat,
+    /// Serve the chat page
+    Serve(serve::Serve),
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -56,6 +59,7 @@ impl Command {
                 print(format_args!("Pinned {} tools in {}.", toolbox.operations.len(), path.display()))
             }
             Self::Ask { question } => terminal::ask(&settings.start().await?, &question.join(" ")).await,
+            Self::Serve(serve) => serve.run(settings).await,
             Self::Chat => terminal::chat(&settings.start().await?).await,
         }
     }

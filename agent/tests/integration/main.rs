@@ -2,6 +2,7 @@
 
 mod support;
 
+mod chat;
 mod endpoint;
 mod guardrails;
 mod hijack;

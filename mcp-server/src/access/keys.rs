@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use sha2::{Digest, Sha256};
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
 use sqlx::query;
+pub use tickets_common::secrets::{hash, new_secret};
 use tickets_db::{Database, Tx};
 
-use super::{Caller, Role, Tools};
+use super::{Caller, Role, Tools, delegation};
 use crate::types::{Id, UserId, kind};
 
 /// How long a key is trusted without asking the database, and so how long a revoked one lives on.
@@ -23,13 +23,10 @@ pub type KeyId = Id<kind::ApiKey>;
 
 type Recent = HashMap<[u8; 32], (Instant, Arc<Caller>)>;
 
-/// 256 random bits. That is too many to guess, so a fast hash protects them as well as a slow one.
-pub fn new_secret(prefix: &str) -> String {
-    format!("{prefix}_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
-}
-
-pub fn hash(secret: &str) -> [u8; 32] {
-    Sha256::digest(secret).into()
+/// The key that a request carries.
+pub fn bearer(request: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = request.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
 /// Stores a new key that acts as `caller`, and returns its id and secret.
@@ -64,6 +61,14 @@ struct KeyRow {
     no_approval: bool,
 }
 
+#[derive(sqlx::FromRow)]
+struct DelegationRow {
+    #[sqlx(flatten)]
+    agents: KeyRow,
+    person_id: UserId,
+    person_role: Role,
+}
+
 impl Authenticator {
     pub fn new(database: Database) -> Self {
         Self { database, recent: Mutex::default() }
@@ -76,13 +81,27 @@ impl Authenticator {
         if let Some((_, caller)) = recent().get(&hash).filter(|(since, _)| since.elapsed() < TRUSTED_FOR) {
             return Ok(Some(caller.clone()));
         }
-        let row = self.database.outside_tenants(query("SELECT * FROM find_key($1)").bind(hash)).await?.pop();
-        let caller = row.and_then(KeyRow::into_caller).map(Arc::new);
+        let caller = self.find(secret).await?.map(Arc::new);
+        let mut recent = recent();
+        // Each sign-in to a chat page brings a new key, so stale ones go before the map grows.
+        if recent.len() == recent.capacity() {
+            recent.retain(|_, (since, _)| since.elapsed() < TRUSTED_FOR);
+        }
         match &caller {
-            Some(caller) => recent().insert(hash, (asked_at, caller.clone())),
-            None => recent().remove(&hash),
+            Some(caller) => recent.insert(hash, (asked_at, caller.clone())),
+            None => recent.remove(&hash),
         };
         Ok(caller)
+    }
+
+    async fn find(&self, secret: &str) -> sqlx::Result<Option<Caller>> {
+        if !delegation::is_delegated(secret) {
+            let find = query("SELECT * FROM find_key($1)").bind(hash(secret));
+            return Ok(self.database.outside_tenants(find).await?.pop().and_then(KeyRow::into_caller));
+        }
+        let find = query("SELECT * FROM find_delegation($1)").bind(hash(secret));
+        let row: Option<DelegationRow> = self.database.outside_tenants(find).await?.pop();
+        Ok(row.and_then(|row| delegation::acting_as(&row.agents.into_caller()?, row.person_id, row.person_role).ok()))
     }
 }
 

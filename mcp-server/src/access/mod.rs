@@ -1,5 +1,6 @@
 //! Who is calling, and what they may do.
 
+pub mod delegation;
 mod gate;
 pub mod keys;
 pub mod people;
@@ -60,10 +61,10 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// What idempotency keys and pending approvals belong to: the key, or else the local grant.
+    /// What idempotency keys and pending approvals belong to: the key and whoever it acts for, or else the local grant.
     pub fn identity(&self) -> String {
         match self.key {
-            Some(key) => key.to_string(),
+            Some(key) => format!("{key} {} {}", self.user, self.role),
             None => format!("{} {} {}", self.user, self.role, self.tools.agent().unwrap_or("*")),
         }
     }

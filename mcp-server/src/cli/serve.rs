@@ -2,11 +2,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use tickets_common::web::origin::AllowedHosts;
+use tickets_common::web::site_address;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{Grant, Settings, welcome};
-use crate::transport::origin::AllowedHosts;
 use crate::transport::{http, stdio};
 
 #[derive(clap::Args)]
@@ -17,6 +18,9 @@ pub struct Serve {
     /// Host names to answer to besides localhost, separated by commas
     #[arg(long, env = "TICKETS_ALLOWED_HOSTS", value_delimiter = ',', value_name = "NAMES")]
     allowed_hosts: Vec<String>,
+    /// Where browsers reach the agent's chat page, so that people can sign in to it
+    #[arg(long, env = "TICKETS_CHAT_URL", value_name = "URL")]
+    chat_url: Option<String>,
     /// Make a key for the demo tenant, and print Inspector commands and a client config
     #[arg(long)]
     welcome: bool,
@@ -26,6 +30,7 @@ impl Serve {
     /// Everything is checked before the port opens.
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let hosts = AllowedHosts::new(&self.allowed_hosts)?;
+        let chat_url = site_address("TICKETS_CHAT_URL", self.chat_url.as_deref())?;
         let server = Arc::new(settings.server().await?);
         let listener = TcpListener::bind(&self.bind).await;
         let listener =
@@ -35,7 +40,7 @@ impl Serve {
             let shown = welcome::show(&server, settings, listener.local_addr()?).await;
             shown.context("--welcome needs the `support` agent and the `demo` tenant")?;
         }
-        http::serve(server, listener, hosts).await
+        http::serve(server, listener, hosts, chat_url).await
     }
 }
 

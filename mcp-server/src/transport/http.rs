@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -14,12 +14,14 @@ use axum::serve::ListenerExt;
 use futures_util::FutureExt;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tickets_common::web::chat_sign_in::KEY_PATH;
+use tickets_common::web::origin::{self, AllowedHosts};
 use tokio::net::TcpListener;
+use url::Url;
 
 use super::handler::Handler;
-use super::origin::{self, AllowedHosts};
-use super::{MAX_MESSAGE_BYTES, shortcut};
-use crate::access::keys::Authenticator;
+use super::{MAX_MESSAGE_BYTES, chat_key, shortcut};
+use crate::access::keys::{Authenticator, bearer};
 use crate::dispatch::Server;
 use crate::surface::SERVICES;
 
@@ -28,12 +30,17 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
 const READY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves until Ctrl-C or SIGTERM.
-pub async fn serve(server: Arc<Server>, listener: TcpListener, hosts: AllowedHosts) -> anyhow::Result<()> {
+pub async fn serve(
+    server: Arc<Server>,
+    listener: TcpListener,
+    hosts: AllowedHosts,
+    chat_url: Option<Url>,
+) -> anyhow::Result<()> {
     crate::background::start(server.clone());
     let stop = tickets_common::shutdown_signal()?.shared();
     // Without TCP_NODELAY a reply can wait 40 ms for the client's delayed acknowledgement.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let serving = axum::serve(listener, router(server, hosts)).with_graceful_shutdown(stop.clone());
+    let serving = axum::serve(listener, router(server, hosts, chat_url)).with_graceful_shutdown(stop.clone());
     tokio::select! {
         served = serving => served?,
         () = stop.then(|()| tokio::time::sleep(SHUTDOWN_GRACE)) => tracing::warn!("closing the connections still open"),
@@ -42,7 +49,7 @@ pub async fn serve(server: Arc<Server>, listener: TcpListener, hosts: AllowedHos
     Ok(())
 }
 
-fn router(server: Arc<Server>, hosts: AllowedHosts) -> Router {
+fn router(server: Arc<Server>, hosts: AllowedHosts, chat_url: Option<Url>) -> Router {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -55,8 +62,9 @@ fn router(server: Arc<Server>, hosts: AllowedHosts) -> Router {
     paths
         .fold(Router::new(), |router, path| router.route_service(&path, mcp.clone()))
         .route_layer(from_fn_with_state(server.clone(), shortcut::answer))
+        .route(KEY_PATH, chat_key::routes())
         .route_layer(from_fn_with_state(Arc::new(Authenticator::new(server.database.clone())), require_key))
-        .merge(crate::web::router(server.clone()))
+        .merge(crate::web::router(server.clone(), chat_url))
         .route_layer(from_fn_with_state(Arc::new(hosts), origin::check))
         .route("/health", get("ok\n"))
         .route("/ready", get(ready))
@@ -64,10 +72,9 @@ fn router(server: Arc<Server>, hosts: AllowedHosts) -> Router {
 }
 
 async fn require_key(State(keys): State<Arc<Authenticator>>, mut request: Request, next: Next) -> Response {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let caller = match header.and_then(|header| header.split_once(' ')) {
-        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => keys.caller(secret.trim()).await,
-        _ => Ok(None),
+    let caller = match bearer(request.headers()) {
+        Some(secret) => keys.caller(secret).await,
+        None => Ok(None),
     };
     match caller {
         Ok(Some(caller)) => {

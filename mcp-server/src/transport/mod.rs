@@ -1,8 +1,8 @@
 //! Carries MCP over HTTP and stdio.
 
+mod chat_key;
 mod handler;
 pub mod http;
-pub mod origin;
 mod shortcut;
 pub mod stdio;
 

@@ -4,7 +4,7 @@ use chrono::Utc;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::layout::{Page, card, page};
+use super::layout::{LAYOUT, Page};
 use super::session::Session;
 use crate::approvals::{Approval, ApprovalId};
 use crate::changes::Change;
@@ -36,7 +36,7 @@ impl Inbox {
             header.top {
                 a.brand href="/approvals" { "tickets-mcp" }
                 span.quiet { (visible(&session.approver.name)) " · " (session.approver.role) }
-                form method="post" action="/logout" { (csrf) button { "Sign out" } }
+                form method="post" action="/approvals/logout" { (csrf) button { "Sign out" } }
             }
             main.inbox {
                 h1 { "Approvals " span.count { (self.waiting) " waiting" } }
@@ -50,7 +50,7 @@ impl Inbox {
                 @if !self.recent.is_empty() { (recent(&self.recent)) }
             }
         };
-        page(&format!("Approvals ({})", self.waiting), body)
+        LAYOUT.page(&format!("Approvals ({})", self.waiting), body)
     }
 
     fn requests(&self) -> Markup {
@@ -110,7 +110,7 @@ impl Inbox {
     fn request(&self, approval: &Approval) -> Markup {
         let arguments = serde_json::to_string_pretty(&approval.arguments).unwrap_or_default();
         html! {
-            li.request {
+            li.request id=(approval.id) {
                 input type="checkbox" name="id" value=(approval.id) aria-label={ "Select " (approval.id) };
                 div.changes {
                     @for change in &approval.changes { (self.change(approval, change)) }
@@ -166,7 +166,7 @@ impl Inbox {
 impl Outcome {
     /// The outcome alone, for when the inbox cannot be loaded.
     pub fn page(&self, problem: &str) -> Page {
-        card("Approvals", Some(problem), self.summary())
+        LAYOUT.card("Approvals", Some(problem), self.summary())
     }
 
     fn summary(&self) -> Markup {

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use axum::extract::{Form, Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
-use tickets_db::Scope;
+use tickets_db::{Scope, Tx};
 
-use super::layout::{Problem, card};
+use super::layout::{LAYOUT, Problem};
 use super::session::{self, Session};
-use super::{Site, cookies};
+use super::{Site, visitor};
 use crate::access::Role;
 use crate::access::people::{self, Tenant};
 use crate::accounts::{self, SIGN_IN_FAILED};
-use crate::types::parse_email;
+use crate::types::{UserId, parse_email};
 
 /// No tenant has this id.
 const NO_TENANT: i64 = 0;
@@ -36,13 +36,33 @@ pub struct Link {
     tenant: String,
 }
 
+/// A checked password. Commit `tx` after a failure too: it counts towards the lockout.
+pub struct Attempt {
+    pub tx: Tx,
+    pub user: Option<(UserId, Role)>,
+}
+
+impl Login {
+    pub async fn attempt(&self, site: &Site, request: &HeaderMap) -> Result<Attempt, Problem> {
+        visitor::check_form(request, &self.csrf)?;
+        let _turn = site.password_turn().await?;
+        let tenants = people::tenants(&site.server.database).await?;
+        let mut tx = site.server.database.write(Scope::team(tenant_id(&tenants, &self.tenant))).await?;
+        let Ok(email) = parse_email(&self.email) else { return Ok(Attempt { tx, user: None }) };
+        let code = Some(self.code.trim()).filter(|code| !code.is_empty());
+        // A password change waits for this lock, so its trigger also ends a session that the old password is starting.
+        tx.execute(sqlx::query("SELECT FROM users WHERE email = $1 FOR NO KEY UPDATE").bind(&email)).await?;
+        let user = accounts::sign_in(&mut tx, &email, &self.password, code).await?;
+        Ok(Attempt { tx, user })
+    }
+}
+
 pub async fn form(
     State(site): State<Arc<Site>>,
     Query(Link { tenant }): Query<Link>,
     request: HeaderMap,
 ) -> Result<Response, Problem> {
-    let tenants = people::tenants(&site.server.database).await?;
-    Ok(page(&request, &tenants, &Login { tenant, ..Login::default() }, None))
+    LoginPage::for_inbox().show(&site, &request, &Login { tenant, ..Login::default() }, None).await
 }
 
 pub async fn submit(
@@ -50,29 +70,16 @@ pub async fn submit(
     request: HeaderMap,
     Form(login): Form<Login>,
 ) -> Result<Response, Problem> {
-    cookies::check_visitor_form(&request, &login.csrf)?;
-    let _turn = site.password_turn().await?;
-    let tenants = people::tenants(&site.server.database).await?;
-    let refuse = |status, problem| Ok((status, page(&request, &tenants, &login, Some(problem))).into_response());
-    let Ok(email) = parse_email(&login.email) else { return refuse(StatusCode::UNAUTHORIZED, SIGN_IN_FAILED) };
-    let code = Some(login.code.trim()).filter(|code| !code.is_empty());
-
-    let mut tx = site.server.database.write(Scope::team(tenant_id(&tenants, &login.tenant))).await?;
-    // A password change waits for this lock, so its trigger also ends a session that the old password is starting.
-    tx.execute(sqlx::query("SELECT FROM users WHERE email = $1 FOR NO KEY UPDATE").bind(&email)).await?;
-    let user = accounts::sign_in(&mut tx, &email, &login.password, code).await?;
+    let Attempt { mut tx, user } = login.attempt(&site, &request).await?;
     let token = match user {
-        Some((user, role)) if Role::STAFF.contains(&role) => Some(Session::start(&mut tx, user).await?),
-        _ => None,
+        Some((user, role)) if Role::STAFF.contains(&role) => Ok(Session::start(&mut tx, user).await?),
+        Some(_) => Err((StatusCode::FORBIDDEN, "Only staff and admins can decide approvals.")),
+        None => Err((StatusCode::UNAUTHORIZED, SIGN_IN_FAILED)),
     };
-    // A failure is committed too: it counts towards the lockout.
     tx.commit().await?;
-    match (token, user) {
-        (Some(token), _) => {
-            Ok((cookies::set(&request, session::COOKIE, &token), Redirect::to("/approvals")).into_response())
-        }
-        (None, Some(_)) => refuse(StatusCode::FORBIDDEN, "Only staff and admins can decide approvals."),
-        (None, None) => refuse(StatusCode::UNAUTHORIZED, SIGN_IN_FAILED),
+    match token {
+        Ok(token) => Ok((session::COOKIE.set(&request, &token), Redirect::to("/approvals")).into_response()),
+        Err(refusal) => LoginPage::for_inbox().show(&site, &request, &login, Some(refusal)).await,
     }
 }
 
@@ -84,12 +91,38 @@ pub fn tenant_id(tenants: &[Tenant], slug: &str) -> i64 {
     }
 }
 
-fn page(request: &HeaderMap, tenants: &[Tenant], typed: &Login, problem: Option<&str>) -> Response {
-    let (cookie, csrf) = cookies::for_visitor(request);
-    let asks_tenant = tenants.len() > 1;
+pub struct LoginPage {
+    pub title: &'static str,
+    /// Shown under the form.
+    pub note: Markup,
+}
+
+impl LoginPage {
+    fn for_inbox() -> Self {
+        let note = html! { "No account yet? " code { "tickets-mcp user create EMAIL --role admin" } " makes one." };
+        Self { title: "Sign in", note }
+    }
+
+    pub async fn show(
+        self,
+        site: &Site,
+        request: &HeaderMap,
+        typed: &Login,
+        refusal: Option<(StatusCode, &str)>,
+    ) -> Result<Response, Problem> {
+        let (cookie, csrf) = visitor::cookie_and_token(request);
+        let asks_tenant = people::tenants(&site.server.database).await?.len() > 1;
+        let content = html! { (fields(&csrf, asks_tenant, typed)) p.quiet { (self.note) } };
+        let (status, problem) = refusal.unzip();
+        Ok((status.unwrap_or_default(), cookie, LAYOUT.card(self.title, problem, content)).into_response())
+    }
+}
+
+fn fields(csrf: &str, asks_tenant: bool, typed: &Login) -> Markup {
     let starts_at_tenant = asks_tenant && typed.tenant.is_empty();
-    let form = html! {
-        form method="post" action="/login" {
+    html! {
+        // With no action, it posts to the page's own address, whose query and fragment say where to go next.
+        form method="post" {
             input type="hidden" name="csrf" value=(csrf);
             @if asks_tenant {
                 label { "Helpdesk"
@@ -106,9 +139,7 @@ fn page(request: &HeaderMap, tenants: &[Tenant], typed: &Login, problem: Option<
             }
             button.primary { "Sign in" }
         }
-        p.quiet { "No account yet? " code { "tickets-mcp user create EMAIL --role admin" } " makes one." }
-    };
-    (cookie, card("Sign in", problem, form)).into_response()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -125,5 +156,5 @@ pub async fn sign_out(
 ) -> Result<Response, Problem> {
     session.check_form(&request, &form.csrf)?;
     session.end(&site.server.database).await?;
-    Ok((cookies::set(&request, session::COOKIE, ""), Redirect::to("/login")).into_response())
+    Ok((session::COOKIE.set(&request, ""), Redirect::to("/login")).into_response())
 }

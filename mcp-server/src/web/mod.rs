@@ -1,24 +1,24 @@
 //! The pages where people sign in and decide waiting writes. No agent key opens any of them.
 
-mod cookies;
+mod chat_login;
 mod inbox;
 mod inbox_page;
 mod layout;
 mod login;
 mod password;
 mod session;
+mod visitor;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
-use axum::http::header::{self, CONTENT_TYPE};
-use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::map_response;
-use axum::response::{Redirect, Response};
+use axum::http::StatusCode;
+use axum::response::Redirect;
 use axum::routing::{get, post};
+use tickets_common::web::{chat_sign_in, protected, script, stylesheet};
 use tokio::sync::{Semaphore, SemaphorePermit};
+use url::Url;
 
 use crate::dispatch::Server;
 use layout::Problem;
@@ -31,6 +31,7 @@ const PASSWORD_WAIT: Duration = Duration::from_secs(10);
 
 struct Site {
     server: Arc<Server>,
+    chat_url: Option<Url>,
     password_turns: Semaphore,
 }
 
@@ -42,33 +43,16 @@ impl Site {
     }
 }
 
-pub fn router<S>(server: Arc<Server>) -> Router<S> {
-    let asset = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
-    Router::new()
+pub fn router<S>(server: Arc<Server>, chat_url: Option<Url>) -> Router<S> {
+    let pages = Router::new()
         .route("/", get(Redirect::to("/approvals")))
         .route("/login", get(login::form).post(login::submit))
-        .route("/logout", post(login::sign_out))
+        .route(chat_sign_in::FORM_PATH, get(chat_login::form).post(chat_login::submit))
         .route("/password", get(password::form).post(password::submit))
         .route("/approvals", get(inbox::show).post(inbox::decide))
-        .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
-        .route("/assets/inbox.js", asset("text/javascript; charset=utf-8", include_str!("inbox.js")))
-        .route_layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
-        .route_layer(map_response(protect))
-        .with_state(Arc::new(Site { server, password_turns: Semaphore::new(PASSWORDS_AT_ONCE) }))
-}
-
-async fn protect(mut response: Response) -> Response {
-    let policy = "default-src 'none'; style-src 'self'; script-src 'self'; form-action 'self'; \
-                  base-uri 'none'; frame-ancestors 'none'";
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, policy),
-        (header::CACHE_CONTROL, "no-store"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::X_FRAME_OPTIONS, "DENY"),
-        // With no-referrer, browsers post forms with `Origin: null`, which the origin check refuses.
-        (header::REFERRER_POLICY, "same-origin"),
-    ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    response
+        .route("/approvals/logout", post(login::sign_out))
+        .route("/assets/style.css", stylesheet(include_str!("style.css")))
+        .route("/assets/inbox.js", script(include_str!("inbox.js")));
+    let site = Site { server, chat_url, password_turns: Semaphore::new(PASSWORDS_AT_ONCE) };
+    protected(pages, MAX_FORM_BYTES).with_state(Arc::new(site))
 }

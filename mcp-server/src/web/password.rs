@@ -9,8 +9,8 @@ use maud::html;
 use serde::Deserialize;
 use tickets_db::Scope;
 
-use super::layout::{Problem, card};
-use super::{Site, cookies, login};
+use super::layout::{LAYOUT, Problem};
+use super::{Site, login, visitor};
 use crate::access::people;
 use crate::accounts;
 use crate::error::ToolError;
@@ -37,7 +37,7 @@ pub async fn submit(
     request: HeaderMap,
     Form(form): Form<NewPassword>,
 ) -> Result<Response, Problem> {
-    cookies::check_visitor_form(&request, &form.csrf)?;
+    visitor::check_form(&request, &form.csrf)?;
     let retry = |problem: &str| Ok((StatusCode::BAD_REQUEST, page(&request, &form, Some(problem))).into_response());
     if form.password != form.repeated {
         return retry("The two passwords differ. Type them again.");
@@ -56,7 +56,7 @@ pub async fn submit(
         Ok(true) => {
             let tenant: String = url::form_urlencoded::byte_serialize(form.tenant.as_bytes()).collect();
             let onward = html! { a href={ "/login?tenant=" (tenant) } { "Sign in" } };
-            Ok(card("Your password is set", None, onward).into_response())
+            Ok(LAYOUT.card("Your password is set", None, onward).into_response())
         }
         Ok(false) => Err(DEAD_LINK),
         Err(ToolError::Invalid { problem, .. }) => retry(&format!("Choose another password: {problem}")),
@@ -65,7 +65,7 @@ pub async fn submit(
 }
 
 fn page(request: &HeaderMap, link: &NewPassword, problem: Option<&str>) -> Response {
-    let (cookie, csrf) = cookies::for_visitor(request);
+    let (cookie, csrf) = visitor::cookie_and_token(request);
     let form = html! {
         form method="post" action="/password" {
             input type="hidden" name="csrf" value=(csrf);
@@ -76,5 +76,5 @@ fn page(request: &HeaderMap, link: &NewPassword, problem: Option<&str>) -> Respo
             button.primary { "Set password" }
         }
     };
-    (cookie, card("Choose a password", problem, form)).into_response()
+    (cookie, LAYOUT.card("Choose a password", problem, form)).into_response()
 }

@@ -7,16 +7,18 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use sqlx::query;
+use tickets_common::web::cookies::{self, Cookie};
 use tickets_db::{Database, Scope, Tx};
 
+use super::Site;
 use super::layout::Problem;
-use super::{Site, cookies};
 use crate::access::Role;
 use crate::access::keys::{hash, new_secret};
 use crate::approvals::Approver;
 use crate::types::UserId;
 
-pub const COOKIE: &str = "tickets_session";
+/// The path keeps it from a chat page on another port of this host.
+pub const COOKIE: Cookie = Cookie { name: "tickets_session", path: "/approvals" };
 const LIFETIME_HOURS: i32 = 12;
 
 /// A handler that takes this is reached only by a signed-in person who may approve.
@@ -40,7 +42,7 @@ impl Session {
     }
 
     async fn find(database: &Database, request: &HeaderMap) -> sqlx::Result<Option<Self>> {
-        let token = cookies::get(request, COOKIE).unwrap_or_default();
+        let token = COOKIE.get(request).unwrap_or_default();
         let Some(tenant) = token.split_once('.').and_then(|(tenant, _)| tenant.parse().ok()) else { return Ok(None) };
         let find = query(
             "SELECT u.email, u.role FROM web_sessions s JOIN users u ON u.id = s.user_id
@@ -62,7 +64,7 @@ impl Session {
     }
 
     pub fn check_form(&self, request: &HeaderMap, token: &str) -> Result<(), Problem> {
-        cookies::check_form(request, Some(&self.token), token)
+        Ok(cookies::check_form(request, Some(&self.token), token)?)
     }
 }
 

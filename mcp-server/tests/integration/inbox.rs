@@ -1,92 +1,13 @@
 //! The human side of approval: the `approvals` command, and the pages as plain HTTP.
 //! scripts/checks/inbox.py drives the same pages in Chromium.
 
-use std::collections::HashMap;
-
-use reqwest::header::{HeaderMap, SET_COOKIE};
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::header::SET_COOKIE;
+use tickets_testing::browser::{Browser, between};
 
 use crate::support::*;
 
 const ADMIN: &str = "approver@example.com";
 const TAGS: &str = "SELECT count(*) FROM tags WHERE name LIKE 'new-%'";
-
-/// Keeps cookies and the last form's token, and follows no redirect.
-#[derive(Clone)]
-struct Browser {
-    http: reqwest::Client,
-    url: String,
-    cookies: HashMap<String, String>,
-    csrf: String,
-}
-
-struct Page {
-    status: StatusCode,
-    headers: HeaderMap,
-    text: String,
-}
-
-impl Browser {
-    fn new(server: &Running) -> Self {
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
-        Self { http, url: server.url.clone(), cookies: HashMap::new(), csrf: String::new() }
-    }
-
-    async fn signed_in(server: &Running, email: &str, password: &str) -> Self {
-        let mut browser = Self::new(server);
-        let page = browser.sign_in("demo", email, password).await;
-        assert_eq!(page.status, 303, "{}", page.text);
-        assert!(browser.is_signed_in().await);
-        browser
-    }
-
-    async fn sign_in(&mut self, tenant: &str, email: &str, password: &str) -> Page {
-        self.get("/login").await;
-        self.post("/login", &[("tenant", tenant), ("email", email), ("password", password)]).await
-    }
-
-    async fn is_signed_in(&mut self) -> bool {
-        let page = self.get("/approvals").await;
-        assert!(page.status == 200 || page.headers["location"] == "/login");
-        page.status == 200
-    }
-
-    async fn get(&mut self, path: &str) -> Page {
-        self.send(self.http.get(format!("{}{path}", self.url))).await
-    }
-
-    async fn post(&mut self, path: &str, fields: &[(&str, &str)]) -> Page {
-        self.send(self.form(path, fields)).await
-    }
-
-    fn form(&self, path: &str, fields: &[(&str, &str)]) -> RequestBuilder {
-        let mut body = url::form_urlencoded::Serializer::new(String::new());
-        let body = body.append_pair("csrf", &self.csrf).extend_pairs(fields).finish();
-        self.http
-            .post(format!("{}{path}", self.url))
-            .header("Content-Type", "application/x-www-form-urlencoded")
-            .body(body)
-    }
-
-    async fn send(&mut self, request: RequestBuilder) -> Page {
-        let cookies: Vec<_> = self.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let response = request.header("Cookie", cookies.join("; ")).send().await.unwrap();
-        for cookie in response.headers().get_all(SET_COOKIE) {
-            let (name, value) = cookie.to_str().unwrap().split(';').next().unwrap().split_once('=').unwrap();
-            self.cookies.insert(name.into(), value.into());
-        }
-        let (status, headers) = (response.status(), response.headers().clone());
-        let text = response.text().await.unwrap();
-        if let Some(token) = between(&text, r#"name="csrf" value=""#, "\"") {
-            self.csrf = token.into();
-        }
-        Page { status, headers, text }
-    }
-}
-
-fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
-    Some(text.split_once(start)?.1.split_once(end)?.0)
-}
 
 /// A new person in the demo tenant. Returns their password.
 fn person(helpdesk: &Helpdesk, email: &str, role: &str) -> String {
@@ -211,11 +132,14 @@ async fn only_a_signed_in_persons_own_form_decides() {
     let password = person(&helpdesk, ADMIN, "admin");
     let mut admin = Browser::signed_in(&server, ADMIN, &password).await;
 
-    let mut agent = Browser { csrf: admin.csrf.clone(), ..Browser::new(&server) };
+    let mut agent = Browser::new(&server);
+    agent.csrf = admin.csrf.clone();
     assert_eq!(agent.send(agent.form("/approvals", &approve).bearer_auth(&key)).await.headers["location"], "/login");
     assert_eq!(agent.post("/login", &[("email", ADMIN), ("password", &password)]).await.status, 403);
     for csrf in [String::new(), Browser::signed_in(&server, ADMIN, &password).await.csrf] {
-        assert_eq!(Browser { csrf, ..admin.clone() }.post("/approvals", &approve).await.status, 403);
+        let mut forged = admin.clone();
+        forged.csrf = csrf;
+        assert_eq!(forged.post("/approvals", &approve).await.status, 403);
     }
     for (name, value) in [("Origin", "https://example.com"), ("Origin", "null"), ("Sec-Fetch-Site", "same-site")] {
         assert_eq!(admin.send(admin.form("/approvals", &approve).header(name, value)).await.status, 403, "{value}");
@@ -305,7 +229,7 @@ async fn a_session_ends_for_good_with_its_users_standing() {
         }
     }
     let mut admin = Browser::signed_in(&server, ADMIN, &password).await;
-    admin.clone().post("/logout", &[]).await;
+    admin.clone().post("/approvals/logout", &[]).await;
     assert!(!admin.is_signed_in().await);
 
     let mut admin = Browser::signed_in(&server, ADMIN, &password).await;
