@@ -1,6 +1,7 @@
 """Runs the debug build, and other programs, for the checks."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/tickets-mcp")
+AGENT_BINARY = str(Path(BINARY).with_name("tickets-agent"))
 READ_TOOLS = ["count_tickets", "get_ticket", "search_ticket_events", "search_tickets"]
 REFUNDED_TICKETS = ["TKT-1004", "TKT-1005"]
 
@@ -50,3 +52,13 @@ def wait_until_healthy(process: subprocess.Popen[str], check: Sequence[str], env
         if process.poll() is not None or time.monotonic() > deadline:
             raise SystemExit(f"FAILED {process.args!r} did not become healthy")
         time.sleep(0.1)
+
+
+def chat_link(process: subprocess.Popen[str], log: Path) -> str:
+    """Waits for the link that the agent prints."""
+    deadline = time.monotonic() + 60
+    while not (link := re.search(r"Chat page: (\S+)\n", log.read_text())):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise SystemExit(f"FAILED {process.args!r} printed no link\n{log.read_text()}")
+        time.sleep(0.1)
+    return link[1]
