@@ -1,6 +1,6 @@
 SERVER := cargo run --quiet --locked --package tickets-mcp --
 
-.PHONY: help run run-semantic test test-semantic test-llama lint bench surface-costs logs rebuild inspector-tools postgres
+.PHONY: help run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
@@ -37,6 +37,13 @@ inspector-tools: postgres ## List the support agent's tools with the official In
 	@config=$$(mktemp) && trap 'rm "$$config"' EXIT && \
 	$(SERVER) connect inspector --agent support --tenant demo > "$$config" && \
 	npx -y @modelcontextprotocol/inspector@2.12.0 --cli --config "$$config" --server tickets --method tools/list
+
+eval: postgres ## Run every evaluation suite; ARGS='--repeat 5' passes options
+	cargo build --locked --workspace --bins
+	scripts/eval $(SUITE) $(ARGS)
+
+eval-tools: SUITE = --suite tools
+eval-tools: eval ## Check that the agent makes the expected tool calls
 
 logs: ## Docker: follow the logs
 	docker compose logs --follow

@@ -5,6 +5,7 @@ pub mod agent;
 pub mod answer;
 pub mod cli;
 pub mod conversation;
+pub mod eval;
 pub mod guardrails;
 pub mod lock;
 pub mod mcp;

@@ -6,6 +6,7 @@ mod terminal;
 
 use clap::{Parser, Subcommand};
 use settings::Settings;
+pub(crate) use terminal::printable;
 use tickets_common::print;
 
 use crate::lock::Lock;
@@ -35,6 +36,8 @@ enum Command {
     Chat,
     /// Serve the chat page
     Serve(serve::Serve),
+    /// Score the agent on the evaluation datasets
+    Eval(crate::eval::Eval),
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -60,6 +63,7 @@ impl Command {
             }
             Self::Ask { question } => terminal::ask(&settings.start().await?, &question.join(" ")).await,
             Self::Serve(serve) => serve.run(settings).await,
+            Self::Eval(eval) => eval.run(&settings.start().await?).await,
             Self::Chat => terminal::chat(&settings.start().await?).await,
         }
     }

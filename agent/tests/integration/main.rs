@@ -4,6 +4,7 @@ mod support;
 
 mod chat;
 mod endpoint;
+mod eval;
 mod guardrails;
 mod hijack;
 mod scripted;
