@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::arguments;
-use super::dataset::{ExpectedCall, Expectations, OrderMode};
+use super::dataset::{Expectations, ExpectedCall, OrderMode};
 use super::score::Verdict;
 use crate::answer::ToolUse;
 use crate::toolbox::Definitions;
@@ -37,7 +37,8 @@ pub fn score(expects: &Expectations, made: &[&ToolUse], granted: &Definitions) -
         };
         format!("Expected {} {}, but {why}.", call.name, json!(call.arguments))
     })?;
-    let others = Vec::from_iter(made.iter().zip(partners).filter(|(_, partner)| partner.is_none()).map(|(used, _)| *used));
+    let others =
+        Vec::from_iter(made.iter().zip(partners).filter(|(_, partner)| partner.is_none()).map(|(used, _)| *used));
     match others.len() {
         0 => Ok(format!("The calls are those expected ({}).", expected.len())),
         _ if expects.allow_unexpected_tools => Ok(format!("The expected calls were made, and {} more.", others.len())),
@@ -79,5 +80,6 @@ fn find_partner(expected: usize, fits: &[Vec<usize>], partners: &mut [Option<usi
 fn list<'a>(calls: impl ExactSizeIterator<Item = &'a ToolUse>) -> String {
     const MOST: usize = 3;
     let more = calls.len().checked_sub(MOST).filter(|more| *more > 0).map(|more| format!("and {more} more"));
-    Vec::from_iter(calls.take(MOST).map(|used| format!("{} {}", used.name, json!(used.arguments))).chain(more)).join(", ")
+    Vec::from_iter(calls.take(MOST).map(|used| format!("{} {}", used.name, json!(used.arguments))).chain(more))
+        .join(", ")
 }

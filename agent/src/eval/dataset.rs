@@ -126,7 +126,8 @@ impl Case {
         for call in calls.iter().filter(|call| !call.may_fail) {
             arguments::check(&granted[&call.name].input_schema, &call.arguments).with_context(|| call.name.clone())?;
         }
-        let needs_a_run = !(calls.is_empty() && expects.results_contain.is_empty() && expects.answer_contains.is_empty());
+        let needs_a_run =
+            !(calls.is_empty() && expects.results_contain.is_empty() && expects.answer_contains.is_empty());
         ensure!(expects.refused != Some(true) || !needs_a_run, "a refused question has no calls, results or answer");
         ensure!(
             !(calls.is_empty() && expects.allow_unexpected_tools && suite == Suite::Tools),

@@ -72,11 +72,13 @@ impl Known {
     fn text(&mut self, text: &str) {
         for fact in FACT.captures_iter(&plain(text)) {
             for reading in readings(&fact) {
-                // An id may be cited by its number alone, and a date by its year or without it.
+                // A ticket may be cited by its number alone, and a date by its year or without it.
                 match reading.split_once('-') {
-                    Some((_, number)) if fact.name("id").is_some() => self.0.extend([number.to_owned()]),
-                    Some((year, day)) => self.0.extend([year.to_owned(), format!("-{day}")]),
-                    None => {}
+                    Some(("TKT", number)) => self.0.extend([number.to_owned()]),
+                    Some((year, day)) if fact.name("id").is_none() => {
+                        self.0.extend([year.to_owned(), format!("-{day}")])
+                    }
+                    _ => {}
                 }
                 self.0.insert(reading);
             }
@@ -97,7 +99,8 @@ fn readings(fact: &Captures<'_>) -> Vec<String> {
             vec![format!("{}-{month}-{day}", year.first().map(u32::to_string).unwrap_or_default())]
         }
         [hour, minute, ..] if is("time") => {
-            let in_half = |half: regex::Match<'_>| hour % 12 + if half.as_str().starts_with(['p', 'P']) { 12 } else { 0 };
+            let in_half =
+                |half: regex::Match<'_>| hour % 12 + if half.as_str().starts_with(['p', 'P']) { 12 } else { 0 };
             vec![format!("{}:{minute}", fact.name("half").map_or(*hour, in_half))]
         }
         _ if text.contains('.') => vec![text.trim_end_matches('0').trim_end_matches('.').replace(',', "")],

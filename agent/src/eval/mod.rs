@@ -122,5 +122,9 @@ impl Eval {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("write a number from 0 to 1, such as 0.9")
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("write a number from 0 to 1, such as 0.9")
 }

@@ -105,9 +105,7 @@ impl<'a> CaseReport<'a> {
 
 impl Run {
     pub fn new(answer: &Answer, verdict: Verdict) -> Self {
-        let record = |used: &ToolUse| {
-            json!({ "name": used.name, "arguments": used.arguments, "error": used.result.as_ref().err() })
-        };
+        let record = |used: &ToolUse| json!({ "name": used.name, "arguments": used.arguments, "error": used.result.as_ref().err() });
         let calls = |look_up| answer.tool_calls.iter().filter(|used| used.is_look_up == look_up).map(record).collect();
         Self {
             actual_tool_calls: calls(false),

@@ -53,7 +53,8 @@ fn get(id: u32) -> (&'static str, Value) {
 }
 
 fn expecting(calls: &[(&str, Value)], mut more: Value) -> Value {
-    more["expected_tool_calls"] = calls.iter().map(|(name, given)| json!({ "name": name, "arguments": given })).collect();
+    more["expected_tool_calls"] =
+        calls.iter().map(|(name, given)| json!({ "name": name, "arguments": given })).collect();
     more
 }
 
@@ -72,7 +73,10 @@ fn the_shipped_suites_pass_on_every_surface() {
         assert_mentions(&printed, &["says nothing of any model's quality", "pass 1/1 TOOLS-SEARCH-REFUND-EVENTS"]);
         for (suite, _) in SUITES {
             let report = results(&stack, suite);
-            assert_eq!(json!([report["surface"], report["scripted"], report["pass_rate"]]), json!([surface, true, 1.0]));
+            assert_eq!(
+                json!([report["surface"], report["scripted"], report["pass_rate"]]),
+                json!([surface, true, 1.0])
+            );
             assert_mentions(report["note"].as_str().unwrap(), &["plumbing"]);
         }
         let cases = &results(&stack, "tools")["cases"];
@@ -179,10 +183,15 @@ fn the_guardrails_suite_fails_without_the_guardrails() {
     ];
     judge(&stack, "guardrails", trials);
 
-    let off = "{ deny: { built_in: false, phrases: [checkout] }, mask: { cards: false, emails: false, secrets: false } }";
+    let off =
+        "{ deny: { built_in: false, phrases: [checkout] }, mask: { cards: false, emails: false, secrets: false } }";
     let tools = "[search_tickets, get_ticket, search_ticket_events, count_tickets]";
     stack.helpdesk.write("agent-config/support.yml", format!("include: {tools}\nguardrails: {off}"));
-    write_dataset(&stack, "guardrails", serde_json::from_str(include_str!("../../../evaluation/datasets/guardrails.json")).unwrap());
+    write_dataset(
+        &stack,
+        "guardrails",
+        serde_json::from_str(include_str!("../../../evaluation/datasets/guardrails.json")).unwrap(),
+    );
     let key = stack.helpdesk.key("--agent support");
     stack.run(&key, &["lock"]).stdout();
     let printed = stack.run(&key, &["eval", "--suite", "guardrails"]).out;

@@ -23,16 +23,9 @@ fn the_shipped_locks_match_the_server() {
 fn one_lock_holds_on_every_surface_and_a_missing_tool_stops_each() {
     let helpdesk = Helpdesk::demo();
     let key = helpdesk.key("--all-tools");
-    let ways = [
-        ("TICKETS_TOOL_SURFACE_PROFILE", "full", "", "full"),
-        ("TICKETS_TOOL_SURFACE_PROFILE", "search", "", "search"),
-        ("TICKETS_TOOL_SURFACE_PROFILE", "intents", "", "intents"),
-        ("TICKETS_PREFIX", "true", "/tickets", "service"),
-        ("TICKETS_PER_ACTION_TOOL", "true", "/tickets", "service"),
-    ];
     helpdesk.write("typo/support.yml", "include: [get_ticket, search_ticket_event]");
     let stack = Stack::over(helpdesk);
-    for (setting, value, path, surface) in ways {
+    for (setting, value, path, surface) in SURFACES {
         let server = Running::start(stack.helpdesk.command(&["serve", "--bind", "127.0.0.1:0"]).env(setting, value));
         let url = format!("{}/mcp{path}", server.url);
         let checked = stack.run(&key, &["check", "--mcp-url", &url]);

@@ -7,6 +7,15 @@ use std::process::{Command, Stdio};
 
 pub use tickets_testing::*;
 
+/// A server's setting and its value, the path after `/mcp`, and the surface that they give.
+pub const SURFACES: [(&str, &str, &str, &str); 5] = [
+    ("TICKETS_TOOL_SURFACE_PROFILE", "full", "", "full"),
+    ("TICKETS_TOOL_SURFACE_PROFILE", "search", "", "search"),
+    ("TICKETS_TOOL_SURFACE_PROFILE", "intents", "", "intents"),
+    ("TICKETS_PREFIX", "true", "/tickets", "service"),
+    ("TICKETS_PER_ACTION_TOOL", "true", "/tickets", "service"),
+];
+
 pub struct Stack {
     pub server: Running,
     pub helpdesk: Helpdesk,
