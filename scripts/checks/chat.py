@@ -125,6 +125,7 @@ def as_a_person(page: Page, password: str) -> None:
     spans = ["<workflow>", "scripted model", "search_ticket_events", "scripted model"]
     expect("the waterfall", turn.locator(".trace code").all_inner_texts(), spans)
     look(page, "cards")
+    activate(turn.locator(".tool summary"))
 
 
 def approve(page: Page, password: str) -> None:

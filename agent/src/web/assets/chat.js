@@ -112,6 +112,8 @@ for (const suggestion of byId("welcome").querySelectorAll("button")) {
     ask(suggestion.textContent);
   });
 }
+// A card that opens near the bottom would otherwise open out of sight.
+turns.addEventListener("toggle", ({ target }) => target.open && target.scrollIntoView({ block: "nearest" }), true);
 document.addEventListener("keydown", (event) => event.key === "Escape" && stop());
 byId("stop").addEventListener("click", stop);
 byId("anew").addEventListener("click", () => startAnew().catch(report));

@@ -22,7 +22,7 @@ class ToolCard {
   }
 
   finish({ millis, result, error, approval }) {
-    const [kind, word] = approval ? ["waiting", "Waiting"] : error === null ? ["ok", "Done"] : ["failed", "Failed"];
+    const [kind, word] = approval ? ["waiting", "Held for approval"] : error === null ? ["ok", "Done"] : ["failed", "Failed"];
     this.mark(kind, `${word} · ${duration(millis)}`);
     this.node.append(element("h3", "Result"), element("pre", error === null ? asJson(result) : visible(error)));
     if (approval) this.node.after(approvalCard(approval, this.name));
