@@ -7,7 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import batches, database, imports, parity, report, workloads
+from . import agent, batches, database, imports, parity, report, workloads
 from .load import Load, Pgbench, Round, Wrk
 from .process import ROOT, BenchError, say
 from .product import Product
@@ -32,7 +32,7 @@ def parse_options() -> argparse.Namespace:
         "--import-tickets", type=positive, nargs="+", default=[100_000], help="sizes to import (default: 100000)"
     )
     binary = ROOT / "target" / "release" / "tickets-mcp"
-    parser.add_argument("--binary", type=Path, default=binary, help="measure this binary instead of building one")
+    parser.add_argument("--binary", type=Path, default=binary, help="measure this and the tickets-agent beside it")
     return parser.parse_args()
 
 
@@ -69,16 +69,18 @@ def measure(options: argparse.Namespace) -> tuple[report.Results, str]:
                 name: report.summarize(each, ready_ms.get(name)) for name, each in measured.items()
             }
         say("Measuring batches")
-        return results, batches.verdict(*batches.measure(db))
+        batch_verdict = batches.verdict(*batches.measure(db))
+        say("Measuring the agent")
+        return results, f"{batch_verdict}\n{agent.verdicts(*agent.measure(db, options.tickets))}"
 
 
 def run_servers(options: argparse.Namespace) -> None:
     path = ROOT / "target" / "bench.json"
     path.unlink(missing_ok=True)
-    results, batch_verdict = measure(options)
+    results, other_verdicts = measure(options)
     report.write(results, path)
     print(report.table(results), report.verdicts(results), sep="\n\n")
-    print(batch_verdict)
+    print(other_verdicts)
 
 
 def run_imports(options: argparse.Namespace) -> None:

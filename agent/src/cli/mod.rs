@@ -1,10 +1,12 @@
 //! The command line.
 
+mod serve;
 mod settings;
 mod terminal;
 
 use clap::{Parser, Subcommand};
 use settings::Settings;
+pub(crate) use terminal::printable;
 use tickets_common::print;
 
 use crate::lock::Lock;
@@ -32,6 +34,10 @@ enum Command {
     },
     /// Talk in the terminal
     Chat,
+    /// Serve the chat page
+    Serve(serve::Serve),
+    /// Score the agent on the evaluation datasets
+    Eval(crate::eval::Eval),
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -56,6 +62,8 @@ impl Command {
                 print(format_args!("Pinned {} tools in {}.", toolbox.operations.len(), path.display()))
             }
             Self::Ask { question } => terminal::ask(&settings.start().await?, &question.join(" ")).await,
+            Self::Serve(serve) => serve.run(settings).await,
+            Self::Eval(eval) => eval.run(&settings.start().await?).await,
             Self::Chat => terminal::chat(&settings.start().await?).await,
         }
     }

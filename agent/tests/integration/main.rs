@@ -2,7 +2,12 @@
 
 mod support;
 
+mod chat;
+mod endpoint;
+mod eval;
 mod guardrails;
 mod hijack;
 mod scripted;
+mod shown;
 mod start;
+mod steps;
