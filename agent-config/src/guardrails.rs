@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GuardrailsConfig {
+    #[serde(deserialize_with = "or_empty")]
     pub deny: DenyConfig,
+    #[serde(deserialize_with = "or_empty")]
     pub mask: MaskConfig,
 }
 
@@ -16,7 +18,9 @@ pub struct GuardrailsConfig {
 #[serde(default, deny_unknown_fields)]
 pub struct DenyConfig {
     pub built_in: Switch,
+    #[serde(deserialize_with = "or_empty")]
     pub phrases: Vec<String>,
+    #[serde(deserialize_with = "or_empty")]
     pub patterns: Vec<String>,
 }
 
@@ -31,6 +35,7 @@ pub struct MaskConfig {
     pub phones: Switch,
     pub ssns: Switch,
     /// By the label that stands in for a match.
+    #[serde(deserialize_with = "or_empty")]
     pub patterns: BTreeMap<String, String>,
 }
 
@@ -43,4 +48,9 @@ impl Default for Switch {
     fn default() -> Self {
         Self(true)
     }
+}
+
+/// A key whose entries are all commented out has no value.
+fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
