@@ -53,3 +53,11 @@ rebuild: ## Docker: rebuild the image and restart, keeping the data
 
 postgres:
 	@scripts/install-postgres
+
+.PHONY: lab test-labs
+
+lab: ## Check your work on a lab, and get a hint: make lab N=3
+	@bash -c 'source labs/env && lab check "$$0"' '$(N)'
+
+test-labs: postgres
+	python3 scripts/checks/labs.py $(LABS)
