@@ -24,6 +24,8 @@ pub struct Answer {
     pub model_calls: Vec<ModelUse>,
     pub tool_calls: Vec<ToolUse>,
     pub millis: f64,
+    /// Set when this answer's trace is exported.
+    pub trace_id: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -13,3 +13,4 @@ mod retry_after;
 pub mod run;
 pub mod toolbox;
 pub mod web;
+pub mod traces;

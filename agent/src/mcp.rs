@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rmcp::RoleClient;
-use rmcp::model::{CallToolRequestParams, ProtocolVersion, Tool};
+use rmcp::model::{CallToolRequestParams, ProtocolVersion, RequestParamsMeta, Tool};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
@@ -57,7 +57,10 @@ impl Connection {
 
     /// The outer error means that the server gave no answer, so a write may or may not have been received.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> anyhow::Result<ToolResult> {
-        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        if let Some(traceparent) = tickets_common::telemetry::current_traceparent() {
+            request.set_traceparent(&traceparent);
+        }
         match patiently(|| self.0.call_tool(request.clone())).await {
             Ok(result) => {
                 let parts = result.content.iter().filter_map(|block| block.as_text());

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value};
-use tracing::Instrument;
 
 use crate::agent::Agent;
 use crate::answer::{Answer, Event, ModelUse, Stop, Timing, ToolUse};
 use crate::conversation::{self, Conversation, Message, UNTRUSTED_NOTE};
 use crate::model::{Prompt, Reply, RequestedCall};
 use crate::toolbox::{Call, Purpose};
+use crate::traces::Spans;
 
 pub const MAX_QUESTION_BYTES: usize = 16_000;
 const CALLS_AT_ONCE: usize = 8;
@@ -46,7 +46,8 @@ impl Agent {
         let (messages, answer) = (conversation.0.clone(), Answer::default());
         let mut turn = Turn { agent: self, on_event, started: Instant::now(), messages, answer };
         let seconds = self.profile.limits.max_seconds;
-        let run = turn.run(question).instrument(tracing::info_span!("<workflow>"));
+        let span = Spans(self).workflow(question);
+        let run = span.around(turn.run(question));
         match tokio::time::timeout(Duration::from_secs(seconds.into()), run).await {
             Ok(Ok(())) => conversation.0 = turn.messages,
             Ok(Err(stop)) => turn.answer.stopped = Some(stop),
@@ -55,7 +56,9 @@ impl Agent {
                 turn.answer.stopped = Some(Stop::Limit(reason));
             }
         }
-        Answer { millis: millis_since(turn.started), ..turn.answer }
+        let answer = Answer { millis: millis_since(turn.started), trace_id: span.trace_id(), ..turn.answer };
+        Spans(self).end_workflow(span, &answer);
+        answer
     }
 }
 
@@ -109,8 +112,9 @@ impl Turn<'_> {
                 (self.on_event)(Event::Text(&text));
             }
         };
-        let span = tracing::info_span!("chat", model = profile.model.name());
-        let reply = profile.model.reply(prompt, &mut |piece| show(masking.push(piece))).instrument(span).await;
+        let span = Spans(self.agent).model();
+        let reply = profile.model.reply(prompt, &mut |piece| show(masking.push(piece))).await;
+        Spans(self.agent).end_model(span, &reply);
         // After a failure, what was held back may be the first half of a secret.
         let reply = reply.map_err(|error| Stop::Failed(profile.guardrails.mask(&format!("{error:#}"))))?;
         show(masking.finish());
@@ -121,7 +125,7 @@ impl Turn<'_> {
 
     async fn run_tools(&mut self, step: usize, requested: Vec<RequestedCall>) {
         let (toolbox, started, first) = (&self.agent.toolbox, self.started, self.answer.tool_calls.len());
-        let mut running = Vec::new();
+        let (spans, mut running) = (Spans(self.agent), Vec::new());
         for (number, RequestedCall { name, arguments, .. }) in (first..).zip(&requested) {
             let parsed = parse_arguments(arguments);
             let call = Call { name: name.clone(), arguments: parsed.clone().unwrap_or_default() };
@@ -129,19 +133,20 @@ impl Turn<'_> {
                 Purpose::Run(operation) => (operation, false),
                 Purpose::LookUp(_) => (call.clone(), true),
             };
-            let span = tracing::info_span!("tool", tool = name);
+            let operation = Call { name: name.clone(), arguments: arguments.clone() };
             let (result, timing) = (Err("It did not finish.".to_owned()), Timing::default());
             self.answer.tool_calls.push(ToolUse { number, step, name, arguments, is_look_up, result, timing });
             (self.on_event)(Event::ToolStarted(&self.answer.tool_calls[number]));
             let run = async move {
-                let start = millis_since(started);
+                let (start, span) = (millis_since(started), spans.tool(&operation.name, &operation.arguments));
                 let result = match parsed {
-                    Ok(_) => toolbox.call(call).await.unwrap_or_else(no_answer),
+                    Ok(_) => span.around(toolbox.call(call)).await.unwrap_or_else(no_answer),
                     Err(problem) => Err(problem),
                 };
+                spans.end_tool(span, &result);
                 (number, result, Timing { start, millis: millis_since(started) - start })
             };
-            running.push(run.instrument(span));
+            running.push(run);
         }
 
         let mut finished = stream::iter(running).buffer_unordered(CALLS_AT_ONCE);

@@ -2,7 +2,7 @@
 
 mod process;
 pub mod secrets;
-mod telemetry;
+pub mod telemetry;
 mod tls;
 pub mod web;
 

@@ -5,6 +5,7 @@ mod owner;
 mod pool;
 mod runtime_role;
 mod semantic;
+mod statement;
 mod tx;
 
 pub use owner::Owner;

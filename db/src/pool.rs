@@ -11,6 +11,7 @@ use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleResult
 use sqlx::postgres::{PgConnectOptions, PgRow};
 use sqlx::{ConnectOptions, Execute, FromRow, PgConnection, Postgres};
 
+use crate::statement::Statement;
 use crate::{Tx, runtime_role};
 
 const MAX_CONNECTIONS: usize = 16;
@@ -74,7 +75,8 @@ impl Database {
         T: for<'r> FromRow<'r, PgRow>,
     {
         let (sql, arguments) = crate::tx::into_parts(query)?;
-        let (mut lease, rows) = self.first_statement(sql, arguments).await?;
+        let statement = Statement::start(sql.as_str());
+        let (mut lease, rows) = statement.end(self.first_statement(sql, arguments).await)?;
         lease.idle = true;
         rows.iter().map(T::from_row).collect()
     }

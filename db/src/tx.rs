@@ -4,6 +4,7 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Arguments, AssertSqlSafe, Decode, Execute, FromRow, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Type};
 
 use crate::pool::Lease;
+use crate::statement::Statement;
 use crate::{Database, Scope};
 
 /// What a tool gets instead of a pool: every query through it runs under one [`Scope`].
@@ -20,7 +21,9 @@ impl Tx {
     }
 
     pub(crate) async fn writing(database: Database, scope: Scope) -> sqlx::Result<Self> {
-        let (lease, _) = database.first_statement("BEGIN".into_sql_str(), PgArguments::default()).await?;
+        let statement = Statement::start("BEGIN");
+        let (lease, _) =
+            statement.end(database.first_statement("BEGIN".into_sql_str(), PgArguments::default()).await)?;
         let mut tx = Self { database, scope, transaction: Some(lease) };
         tx.enter().await?;
         Ok(tx)
@@ -78,7 +81,8 @@ impl Tx {
     /// Runs a statement of a write, and says how many rows it changed.
     pub async fn execute<'q>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<u64> {
         let (sql, arguments) = into_parts(query)?;
-        Ok(sqlx::query_with(sql, arguments).execute(self.connection()?).await?.rows_affected())
+        let (connection, statement) = (self.connection()?, Statement::start(sql.as_str()));
+        Ok(statement.end(sqlx::query_with(sql, arguments).execute(connection).await)?.rows_affected())
     }
 
     /// A write's connection, for COPY.
@@ -101,18 +105,20 @@ impl Tx {
 
     async fn end(self, sql: &'static str) -> sqlx::Result<()> {
         if let Some(mut lease) = self.transaction {
-            sqlx::Executor::execute(&mut lease.connection, sql).await?;
+            let statement = Statement::start(sql);
+            statement.end(sqlx::Executor::execute(&mut lease.connection, sql).await)?;
             lease.idle = true;
         }
         Ok(())
     }
 
     async fn fetch(&mut self, (sql, arguments): (SqlStr, PgArguments)) -> sqlx::Result<Vec<PgRow>> {
+        let statement = Statement::start(sql.as_str());
         if let Some(lease) = &mut self.transaction {
-            return sqlx::query_with(sql, arguments).fetch_all(&mut lease.connection).await;
+            return statement.end(sqlx::query_with(sql, arguments).fetch_all(&mut lease.connection).await);
         }
         let (sql, arguments) = scoped_read(&sql, arguments, self.scope)?;
-        let (mut lease, rows) = self.database.first_statement(sql, arguments).await?;
+        let (mut lease, rows) = statement.end(self.database.first_statement(sql, arguments).await)?;
         lease.idle = true;
         Ok(rows)
     }

@@ -57,7 +57,10 @@ pub fn bare_command(folder: &Path) -> Command {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut command = Command::new(&*BINARY);
     for (name, _) in std::env::vars() {
-        if name.starts_with("DATABASE_") || name.starts_with("TICKETS_") && name != "TICKETS_PG_BIN" {
+        if name.starts_with("DATABASE_")
+            || name.starts_with("OTEL_")
+            || name.starts_with("TICKETS_") && name != "TICKETS_PG_BIN"
+        {
             command.env_remove(name);
         }
     }

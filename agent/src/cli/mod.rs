@@ -35,12 +35,18 @@ enum Command {
     Chat,
     /// Serve the chat page
     Serve(serve::Serve),
+    /// Receive traces on this machine, and print each as a tree
+    Traces {
+        #[arg(long, default_value_t = 4318)]
+        port: u16,
+    },
 }
 
 pub fn run() -> anyhow::Result<()> {
     tickets_common::load_env_file()?;
     let Cli { command, settings } = Cli::parse();
     tickets_common::log_to_stderr(settings.log);
+    let _traces = tickets_common::telemetry::export_traces("tickets-agent")?;
     tickets_common::block_on(command.run(&settings))
 }
 
@@ -60,6 +66,7 @@ impl Command {
             }
             Self::Ask { question } => terminal::ask(&settings.start().await?, &question.join(" ")).await,
             Self::Serve(serve) => serve.run(settings).await,
+            Self::Traces { port } => crate::traces::receiver::print_traces(port).await,
             Self::Chat => terminal::chat(&settings.start().await?).await,
         }
     }

@@ -10,3 +10,4 @@ mod scripted;
 mod shown;
 mod start;
 mod steps;
+mod traces;

@@ -119,6 +119,11 @@ pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> 
         }
         set(name, value.into());
     }
+    for name in tickets_common::telemetry::ENDPOINT_SETTINGS {
+        if let Ok(endpoint) = std::env::var(name) {
+            set(name, endpoint);
+        }
+    }
     let hidden = settings.hidden_functions();
     if !hidden.is_empty() {
         set("TICKETS_HIDDEN_FUNCTIONS", hidden.join(","));

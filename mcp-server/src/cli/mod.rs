@@ -76,6 +76,7 @@ pub fn run() -> anyhow::Result<()> {
     let Cli { command, settings } = Cli::parse();
     let serves = matches!(command, Command::Serve(_) | Command::Stdio(_));
     log_to_stderr(settings.log.unwrap_or(if serves { LevelFilter::INFO } else { LevelFilter::WARN }));
+    let _traces = tickets_common::telemetry::export_traces("tickets-mcp")?;
     tickets_common::block_on(command.run(&settings))
 }
 

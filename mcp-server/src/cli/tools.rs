@@ -42,7 +42,8 @@ impl CallTool {
             .context(r#"the arguments must be one JSON object, such as '{"status": "open"}'"#)?;
         let server = settings.server().await?;
         let caller = self.through.grant.caller(&server).await?;
-        let output = surface::call(&server, &caller, self.through.service, &self.tool, arguments).await?;
+        let call = surface::call(&server, &caller, self.through.service, &self.tool, arguments);
+        let output = crate::dispatch::traced(&caller, None, call).await?;
         print(format_args!("{output:#}"))?;
         background::run_due(&server).await;
         Ok(())

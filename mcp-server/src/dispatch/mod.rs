@@ -1,10 +1,13 @@
 //! The path of every call, whatever transport or surface it came by.
 
 mod request;
+mod span;
 mod write;
 
 pub(crate) use request::Request;
 use serde_json::{Map, Value};
+pub(crate) use span::traced;
+use tickets_common::telemetry::rename_current_span;
 use tickets_db::{Database, Tx};
 use tracing::Instrument;
 
@@ -40,6 +43,7 @@ impl Server {
         let granted = self.gate.find(caller.role, &caller.tools, name).filter(|granted| offered(&granted.entry().spec));
         // A name that is not in the catalog is the caller's own text.
         let tool = granted.map_or("unknown", |granted| granted.entry().spec.name);
+        rename_current_span(|| format!("tools/call {tool}"));
         let span = tracing::info_span!("call", tool, tenant = caller.tenant, agent = caller.tools.label());
         let started = std::time::Instant::now();
         let result = match granted {

@@ -118,7 +118,11 @@ pub async fn call(
 ) -> Result<Value> {
     let view = View::of(server, caller, service);
     match view.translate(tool, arguments)? {
-        Step::Answer(answer) => Ok(answer),
+        Step::Answer(answer) => {
+            // Only a meta-tool answers by itself, so this name is not the caller's own text.
+            tickets_common::telemetry::rename_current_span(|| format!("tools/call {tool}"));
+            Ok(answer)
+        }
         Step::Run { operation, arguments, offered } => {
             server.call(caller, &operation, arguments, |spec| offered(spec) && view.offers(spec)).await
         }

@@ -12,9 +12,10 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tickets_common::telemetry::TRACEPARENT;
 
 use crate::access::Caller;
-use crate::dispatch::Server;
+use crate::dispatch::{Server, traced};
 use crate::error::ToolError;
 use crate::surface::{self, Service, View};
 
@@ -35,6 +36,11 @@ impl Handler {
 
 fn service(context: &RequestContext<RoleServer>) -> Option<&'static Service> {
     Service::at_path(context.extensions.get::<Parts>()?.uri.path())
+}
+
+fn traceparent(context: &RequestContext<RoleServer>) -> Option<&str> {
+    let header = || context.extensions.get::<Parts>()?.headers.get(TRACEPARENT)?.to_str().ok();
+    context.meta.get_traceparent().or_else(header)
 }
 
 impl ServerHandler for Handler {
@@ -59,8 +65,10 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
+        let caller = self.caller(&context)?;
+        let call = surface::call(&self.server, caller, service(&context), &request.name, arguments);
         // An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
-        match surface::call(&self.server, self.caller(&context)?, service(&context), &request.name, arguments).await {
+        match traced(caller, traceparent(&context), call).await {
             Ok(output) => Ok(CallToolResult::structured(output).into()),
             Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
             Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()),

@@ -14,9 +14,10 @@ use axum::response::{IntoResponse, Response};
 use rmcp::model::NumberOrString;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tickets_common::telemetry::TRACEPARENT;
 
 use crate::access::Caller;
-use crate::dispatch::Server;
+use crate::dispatch::{Server, traced};
 use crate::error::ToolError;
 use crate::surface::{self, Service};
 
@@ -59,7 +60,9 @@ pub async fn answer(State(server): State<Arc<Server>>, request: Request, next: N
     let kind = if is_stateless { r#""resultType":"complete","# } else { "" };
     let as_text = |text: &str| format!(r#"{kind}"content":[{{"type":"text","text":{}}}]"#, to_json(&text));
     let service = Service::at_path(parts.uri.path());
-    let outcome = match surface::call(&server, caller, service, call.params.name, call.params.arguments).await {
+    let traceparent = call.params.meta[TRACEPARENT].as_str().or_else(|| only(&parts.headers, TRACEPARENT));
+    let running = surface::call(&server, caller, service, call.params.name, call.params.arguments);
+    let outcome = match traced(caller, traceparent, running).await {
         Ok(output) => {
             let output = to_json(&output);
             format!(r#""result":{{{},"structuredContent":{output},"isError":false}}"#, as_text(&output))

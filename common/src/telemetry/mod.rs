@@ -1,5 +1,12 @@
-//! Where logs and spans go.
+//! Where logs and spans go. The two are apart: the log level never hides a span, and no span's text is logged.
 
+mod export;
+mod span;
+
+pub use export::{ENDPOINT_SETTINGS, Exporting, export_traces};
+pub use opentelemetry::KeyValue;
+pub use opentelemetry::trace::SpanKind;
+pub use span::{Span, TRACEPARENT, current_traceparent, rename_current_span};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
