@@ -1,17 +1,19 @@
-SERVER := cargo run --quiet --locked --package tickets-mcp --
+SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
-.PHONY: help run run-semantic test test-semantic test-llama lint bench surface-costs logs rebuild inspector-tools postgres
+.PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs logs rebuild inspector-tools postgres
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
-run: postgres ## Start the server, and print how to connect to it
-	cargo build --locked --package tickets-mcp
-	@$(SERVER) serve --welcome
+# With --workspace, every cargo call picks the same features, and so reuses what the others built.
+build: ## Build the server and the agent
+	cargo build --locked --workspace --bins
 
-run-semantic: ## The same with semantic search: installs pgvector and a model, and uses a database of its own
-	cargo build --locked --package tickets-mcp
-	@scripts/with-semantic $(SERVER) serve --welcome
+run: postgres build ## Start the server and the agent's chat page. AGENT=triage and TENANT=acme choose others
+	@scripts/run
+
+run-semantic: build ## The same with semantic search: installs pgvector and a model, and uses a database of its own
+	@scripts/with-semantic scripts/run
 
 test: postgres ## Run the tests
 	cargo test --locked --workspace
@@ -32,8 +34,7 @@ bench: postgres ## Measure the server beside Google's MCP Toolbox and pgbench
 surface-costs: postgres ## Count the tokens that each tool surface costs
 	cargo test --locked --workspace --test integration surfaces::costs -- --nocapture
 
-inspector-tools: postgres ## List the support agent's tools with the official Inspector
-	cargo build --locked --package tickets-mcp
+inspector-tools: postgres build ## List the support agent's tools with the official Inspector
 	@config=$$(mktemp) && trap 'rm "$$config"' EXIT && \
 	$(SERVER) connect inspector --agent support --tenant demo > "$$config" && \
 	npx -y @modelcontextprotocol/inspector@2.12.0 --cli --config "$$config" --server tickets --method tools/list
@@ -42,7 +43,7 @@ logs: ## Docker: follow the logs
 	docker compose logs --follow
 
 rebuild: ## Docker: rebuild the image and restart, keeping the data
-	docker compose up --build --detach --wait server
+	docker compose up --build --detach --wait agent
 
 postgres:
 	@scripts/install-postgres

@@ -1,5 +1,5 @@
 # Turns semantic search on, keeping the data:
-#   docker compose -f docker-compose.yml -f docker-compose.semantic.yml up --detach --wait server
+#   docker compose -f docker-compose.yml -f docker-compose.semantic.yml up --detach --wait agent
 x-embedding: &embedding
   TICKETS_EMBEDDING_URL: http://embedder:8090/v1
   TICKETS_EMBEDDING_MODEL: &model ${TICKETS_EMBEDDING_MODEL:-Xenova/all-MiniLM-L6-v2}
@@ -27,6 +27,12 @@ services:
 
   setup:
     environment: *embedding
+
+  agent-key:
+    environment: *embedding
+    depends_on:
+      embedder:
+        condition: service_healthy
 
   server:
     environment: *embedding

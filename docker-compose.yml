@@ -8,6 +8,15 @@ x-locked-down: &locked-down
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+# A name with no value is passed on from your shell or .env when set there.
+x-telemetry: &telemetry
+  TICKETS_LOG:
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+  OTEL_EXPORTER_OTLP_TRACES_ENDPOINT:
+  OTEL_EXPORTER_OTLP_HEADERS:
+  OTEL_TRACES_SAMPLER:
+  OTEL_TRACES_SAMPLER_ARG:
+
 services:
   postgres:
     image: postgres:17-bookworm
@@ -48,10 +57,11 @@ services:
     container_name: tickets-mcp
     command: [serve]
     environment:
+      <<: *telemetry
       DATABASE_URL: *runtime-url
       TICKETS_AGENTS_DIR: /agent-config
       TICKETS_ALLOWED_HOSTS: server,${TICKETS_ALLOWED_HOSTS:-}
-      # These are passed on from your shell or .env when set there.
+      TICKETS_CHAT_URL: &chat-url ${TICKETS_CHAT_URL:-http://127.0.0.1:${TICKETS_AGENT_PORT:-8081}}
       TICKETS_HIDDEN_FUNCTIONS:
       TICKETS_TOOL_SURFACE_PROFILE:
       TICKETS_PER_ACTION_TOOL:
@@ -62,9 +72,9 @@ services:
       TICKETS_SMTP_URL:
       TICKETS_MAIL_FROM:
       TICKETS_WEBHOOK_ALLOW:
-      TICKETS_LOG:
     volumes:
       - ./agent-config:/agent-config:ro
+    networks: [default, agent]
     ports:
       - 127.0.0.1:${TICKETS_PORT:-8080}:8080
     healthcheck:
@@ -76,5 +86,74 @@ services:
         condition: service_completed_successfully
     restart: unless-stopped
 
+  # Puts a key for the agent in a volume, unless a working one is there, and exits.
+  agent-key:
+    <<: *locked-down
+    build: .
+    command: [key, create, --keep-in, /keys/agent, --agent, &agent "${TICKETS_AGENT:-support}", --tenant, "${TICKETS_AGENT_TENANT:-demo}"]
+    environment:
+      DATABASE_URL: *runtime-url
+      TICKETS_AGENTS_DIR: /agent-config
+    volumes:
+      - ./agent-config:/agent-config:ro
+      - keys:/keys
+    depends_on:
+      setup:
+        condition: service_completed_successfully
+
+  # The chat page. `docker compose logs agent` shows a link that signs you in.
+  agent:
+    <<: *locked-down
+    build: .
+    entrypoint: [tickets-agent]
+    command: [serve]
+    environment:
+      <<: *telemetry
+      TICKETS_AGENT: *agent
+      TICKETS_AGENTS_DIR: /agent-config
+      TICKETS_MCP_URL: ${TICKETS_AGENT_MCP_URL:-http://server:8080/mcp}
+      TICKETS_MCP_KEY_FILE: /keys/agent
+      TICKETS_CHAT_URL: *chat-url
+      TICKETS_PUBLIC_URL: ${TICKETS_PUBLIC_URL:-http://127.0.0.1:${TICKETS_PORT:-8080}}
+      TICKETS_AGENT_MAX_STEPS:
+      TICKETS_AGENT_MAX_SECONDS:
+      TICKETS_AGENT_MAX_HISTORY_BYTES:
+      LLM_BASE_URL:
+      LLM_MODEL:
+      LLM_API_KEY:
+    volumes:
+      - ./agent-config:/agent-config:ro
+      - keys:/keys:ro
+    # For a model on this machine, such as Ollama at http://host.docker.internal:11434/v1.
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    networks: [agent]
+    ports:
+      - 127.0.0.1:${TICKETS_AGENT_PORT:-8081}:8081
+    healthcheck:
+      test: [CMD, tickets-mcp, health, --url, "http://127.0.0.1:8081/health"]
+      interval: 5s
+      retries: 8
+    depends_on:
+      agent-key:
+        condition: service_completed_successfully
+      server:
+        condition: service_healthy
+    restart: unless-stopped
+
+  # OTEL_EXPORTER_OTLP_ENDPOINT=http://jaeger:4318 docker compose --profile traces up --detach
+  jaeger:
+    <<: *locked-down
+    profiles: [traces]
+    image: jaegertracing/jaeger:2.15.0
+    networks: [agent]
+    ports:
+      - 127.0.0.1:16686:16686
+    restart: unless-stopped
+
+# The agent has no route to PostgreSQL.
+networks:
+  agent:
+
 volumes:
   data:
+  keys:

@@ -26,6 +26,22 @@ jobs:
             --header 'Accept: application/json, text/event-stream' \
             --data '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}' |
             jq --exit-status '.result.tools | length == 4'
+      - name: Ask the agent, and open its link
+        shell: bash
+        run: |
+          docker compose exec -T agent tickets-agent ask 'Which tickets have had refund updates?' | grep TKT-1004
+          link=$(docker compose logs agent | sed -n 's/.*Chat page: //p' | tail -n 1)
+          curl --fail --silent --show-error --location --cookie-jar cookies "$link" | grep search_ticket_events
+      - name: Find an answer's trace in Jaeger
+        shell: bash
+        env:
+          OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+        run: |
+          docker compose --profile traces up --detach --wait agent jaeger
+          curl --fail --silent --show-error --retry 20 --retry-all-errors --retry-delay 1 http://127.0.0.1:16686/api/services
+          docker compose exec -T agent tickets-agent ask 'Which tickets have had refund updates?'
+          sleep 3
+          curl --fail --silent --show-error 'http://127.0.0.1:16686/api/traces?service=tickets-agent' | grep db.query.text
       - name: Import a file into a new tenant
         run: |
           docker compose run --rm -T setup tenant create acme

@@ -12,5 +12,5 @@ pub mod model;
 mod retry_after;
 pub mod run;
 pub mod toolbox;
-pub mod web;
 pub mod traces;
+pub mod web;

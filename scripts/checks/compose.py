@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,12 +16,25 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.request import Request, urlopen
 
-from processes import BINARY, READ_TOOLS, ROOT, expect, free_port, run, stopping, wait_until_healthy
+from processes import (
+    AGENT_BINARY,
+    BINARY,
+    READ_TOOLS,
+    REFUNDED_TICKETS,
+    ROOT,
+    expect,
+    free_port,
+    open_chat_link,
+    run,
+    stopping,
+    wait_until_healthy,
+)
 
 Service = dict[str, Any]
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
-DATABASE_PORT, SERVER_PORT = free_port(), free_port()
+DATABASE_PORT, SERVER_PORT, AGENT_PORT = free_port(), free_port(), free_port()
+KEYS_VOLUME = TemporaryDirectory()
 
 
 def check_declarations(services: dict[str, Service]) -> None:
@@ -30,6 +44,14 @@ def check_declarations(services: dict[str, Service]) -> None:
     expect("the server holds the owner's password", owner_password in json.dumps(services["server"]), False)
     users = [*re.findall(r"^USER (\w+)", DOCKERFILE, re.MULTILINE), services["postgres"]["user"]]
     expect("the images' users", users, ["65532", "postgres"])
+    agent = services["agent"]
+    expect("the agent holds a database URL", "postgres://" in json.dumps(agent), False)
+    expect("networks of both agent and database", agent["networks"].keys() & services["postgres"]["networks"], set())
+    unlocked = [name for name, it in services.items() if not it.get("read_only") or it.get("cap_drop") != ["ALL"]]
+    expect("services that are not locked down", unlocked, ["postgres"])
+    members = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["members"]
+    copied = (ROOT / ".dockerignore").read_text().splitlines()
+    expect("crates left out of the image's build", [crate for crate in members if f"!{crate}" not in copied], [])
 
 
 def postgres_programs() -> Path:
@@ -66,20 +88,44 @@ def postgres(service: Service) -> Iterator[None]:
             yield
 
 
+def translated(text: str, service: Service) -> str:
+    """Turns a container's addresses and paths into local ones."""
+    text = text.replace("@postgres:5432/", f"@127.0.0.1:{DATABASE_PORT}/")
+    for theirs, ours in {8080: SERVER_PORT, 8081: AGENT_PORT}.items():
+        text = re.sub(rf"(0\.0\.0\.0|127\.0\.0\.1|server):{theirs}\b", f"127.0.0.1:{ours}", text)
+    for volume in service.get("volumes", []):
+        if text.startswith(volume["target"]):
+            source = KEYS_VOLUME.name if volume["source"] == "keys" else volume["source"]
+            return text.replace(volume["target"], source, 1)
+    return text
+
+
 def environment(service: Service) -> dict[str, str]:
     """The image's environment under the service's."""
     inside: dict[str, str] = dict(re.findall(r"^ENV (\w+)=(.*)", DOCKERFILE, re.MULTILINE))
     # A name with no value is passed on only if it is set outside.
     inside |= {name: value for name, value in service["environment"].items() if value is not None}
-    local = {"@postgres:5432/": f"@127.0.0.1:{DATABASE_PORT}/"}
-    local |= {f"0.0.0.0:{port['target']}": f"127.0.0.1:{SERVER_PORT}" for port in service.get("ports", [])}
-    local |= {volume["target"]: volume["source"] for volume in service.get("volumes", [])}
-    for theirs, ours in local.items():
-        inside = {name: value.replace(theirs, ours) for name, value in inside.items()}
-    return inside | {"PATH": str(Path(BINARY).parent)}
+    return {name: translated(value, service) for name, value in inside.items()} | {"PATH": str(Path(BINARY).parent)}
 
 
-def check_server(service: Service) -> None:
+def check_agent(service: Service, key_service: Service) -> None:
+    make_key = [BINARY, *(translated(word, key_service) for word in key_service["command"])]
+    first_up, second_up = (run(make_key, environment(key_service)) for _every_up in range(2))
+    expect("the agent's key after another start", second_up, first_up)
+    env, log = environment(service), Path(KEYS_VOLUME.name, "log")
+    with log.open("w") as output:
+        command = [*service["entrypoint"], *service["command"]]
+        process = subprocess.Popen(command, env=env, cwd="/", stderr=output, text=True)
+    with stopping(process):
+        page = open_chat_link(process, log)
+        expect("the tools on the agent's page", [tool for tool in READ_TOOLS if tool in page], READ_TOOLS)
+        wait_until_healthy(process, [translated(word, service) for word in service["healthcheck"]["test"][1:]], env)
+    answer = run([AGENT_BINARY, "ask", "Which tickets have had refund updates?"], env)
+    expect("the agent's answer", sorted(set(re.findall(r"TKT-\d+", answer))), REFUNDED_TICKETS)
+
+
+def check_server(services: dict[str, Service]) -> None:
+    service = services["server"]
     env = environment(service)
     url = f"http://127.0.0.1:{SERVER_PORT}"
     with stopping(subprocess.Popen([BINARY, *service["command"]], env=env, cwd="/", text=True)) as process:
@@ -94,6 +140,7 @@ def check_server(service: Service) -> None:
         with urlopen(Request(f"{url}/mcp", b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}', headers)) as reply:
             tools = json.load(reply)["result"]["tools"]
         expect("tools/list under the service's name", sorted(tool["name"] for tool in tools), READ_TOOLS)
+        check_agent(services["agent"], services["agent-key"])
 
     run([BINARY, "import", "-", "--tenant", "acme"], env, stdin="external_id,subject\nA-1,The zeppelin is late\n")
     config = json.loads(run([BINARY, "connect", "claude-desktop", "--agent", "support", "--tenant", "acme"], env))
@@ -113,15 +160,16 @@ def check_server(service: Service) -> None:
 
 
 def main() -> None:
-    config = ["docker-compose", "--env-file", os.devnull, "--file", str(ROOT / "docker-compose.yml"), "config"]
-    services = json.loads(run([*config, "--format", "json"], {"PATH": os.environ["PATH"]}))["services"]
+    config = ["docker-compose", "--env-file", os.devnull, "--file", str(ROOT / "docker-compose.yml")]
+    config += ["--profile", "traces", "config", "--format", "json"]
+    services = json.loads(run(config, {"PATH": os.environ["PATH"]}))["services"]
     check_declarations(services)
     with postgres(services["postgres"]):
         setup = services["setup"]
         for _every_up in range(2):
             run([BINARY, *setup["command"]], environment(setup))
         run([BINARY, "tenant", "create", "acme"], environment(setup))
-        check_server(services["server"])
+        check_server(services)
 
 
 if __name__ == "__main__":

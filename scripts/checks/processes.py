@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import HTTPCookieProcessor, build_opener
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/tickets-mcp")
@@ -62,3 +63,9 @@ def chat_link(process: subprocess.Popen[str], log: Path) -> str:
             raise SystemExit(f"FAILED {process.args!r} printed no link\n{log.read_text()}")
         time.sleep(0.1)
     return link[1]
+
+
+def open_chat_link(process: subprocess.Popen[str], log: Path) -> str:
+    """The page that the link leads to."""
+    with build_opener(HTTPCookieProcessor()).open(chat_link(process, log)) as page:
+        return str(page.read().decode())

@@ -33,6 +33,9 @@ pub struct Settings {
     /// A key for that agent. Prefer the variable: other users can see a command line
     #[arg(long, global = true, env = "TICKETS_MCP_KEY", hide_env_values = true, value_name = "KEY")]
     mcp_key: Option<String>,
+    /// A file that holds the key instead
+    #[arg(long, global = true, env = "TICKETS_MCP_KEY_FILE", value_name = "FILE")]
+    mcp_key_file: Option<PathBuf>,
     /// How long to wait for a server that is still starting
     #[arg(long, global = true, env = "TICKETS_AGENT_WAIT_SECONDS", default_value_t = 30, value_name = "N")]
     wait_seconds: u32,
@@ -70,6 +73,17 @@ impl Settings {
 
     pub fn key(&self) -> anyhow::Result<String> {
         let key = self.mcp_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).map(str::to_owned);
+        if let Some(file) = &self.mcp_key_file {
+            anyhow::ensure!(key.is_none(), "TICKETS_MCP_KEY and TICKETS_MCP_KEY_FILE are both set. Keep one");
+            let held = std::fs::read_to_string(file);
+            let held = held.with_context(|| format!("cannot read TICKETS_MCP_KEY_FILE, {}", file.display()))?;
+            anyhow::ensure!(
+                held.split_whitespace().count() == 1,
+                "{} must hold one key and nothing else",
+                file.display()
+            );
+            return Ok(held.trim().to_owned());
+        }
         key.with_context(|| {
             format!("TICKETS_MCP_KEY is not set. `tickets-mcp key create --agent {}` makes a key", self.agent)
         })

@@ -6,6 +6,7 @@ mod chat;
 mod endpoint;
 mod guardrails;
 mod hijack;
+mod key_file;
 mod scripted;
 mod shown;
 mod start;

@@ -1,8 +1,10 @@
+use std::path::PathBuf;
+
 use anyhow::{Context, bail};
 use sqlx::query;
-use tickets_db::Scope;
+use tickets_db::{Database, Scope};
 
-use super::{Grant, Settings, database, print};
+use super::{Grant, Settings, database, kept_key, print};
 use crate::access::keys::{self, KeyId};
 use crate::access::{Role, people};
 use crate::dispatch::Server;
@@ -11,7 +13,13 @@ use crate::types::{Kind, Timestamp, kind, parse_id};
 #[derive(clap::Subcommand)]
 pub enum KeyCommand {
     /// Print a new key's secret, which is not shown again
-    Create(Grant),
+    Create {
+        #[command(flatten)]
+        grant: Grant,
+        /// Write it to this file instead, unless the key there works and has this grant. A replaced key is revoked
+        #[arg(long, value_name = "FILE")]
+        keep_in: Option<PathBuf>,
+    },
     /// Print every key, without secrets
     List {
         /// Only this tenant's
@@ -28,7 +36,11 @@ pub enum KeyCommand {
 impl KeyCommand {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         match self {
-            Self::Create(grant) => {
+            Self::Create { grant, keep_in: Some(file) } => {
+                let (id, _) = kept_key::keep(&settings.server().await?, &grant, &file).await?;
+                print(format_args!("{id} is in {}.", file.display()))
+            }
+            Self::Create { grant, keep_in: None } => {
                 let (id, secret) = create(&settings.server().await?, &grant).await?;
                 eprintln!("Created {id}. Its secret is shown only this once.");
                 print(secret)
@@ -77,13 +89,18 @@ async fn revoke(settings: &Settings, id: &str) -> anyhow::Result<()> {
         KeyId::new(parse_id(kind::ApiKey::PREFIX, id).context("a key's id looks like KEY-12. `key list` shows them")?);
     let database = database::open(settings).await?;
     for tenant in people::tenants(&database).await? {
-        let mut tx = database.write(Scope::team(tenant.id)).await?;
-        let revoke = query("UPDATE api_keys SET deleted_at = coalesce(deleted_at, now()) WHERE id = $1").bind(id);
-        let found = tx.execute(revoke).await? > 0;
-        tx.commit().await?;
-        if found {
+        if revoke_in(&database, tenant.id, id).await? {
             return print(format_args!("Revoked {id}."));
         }
     }
     bail!("there is no key {id}. `tickets-mcp key list` shows them")
+}
+
+/// Says whether this tenant has such a key.
+pub async fn revoke_in(database: &Database, tenant: i64, id: KeyId) -> sqlx::Result<bool> {
+    let mut tx = database.write(Scope::team(tenant)).await?;
+    let revoke = query("UPDATE api_keys SET deleted_at = coalesce(deleted_at, now()) WHERE id = $1").bind(id);
+    let found = tx.execute(revoke).await? > 0;
+    tx.commit().await?;
+    Ok(found)
 }

@@ -6,6 +6,7 @@ mod connect;
 mod database;
 mod grant;
 mod import;
+mod kept_key;
 mod keys;
 mod serve;
 mod settings;

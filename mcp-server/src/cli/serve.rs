@@ -24,6 +24,9 @@ pub struct Serve {
     /// Make a key for the demo tenant, and print Inspector commands and a client config
     #[arg(long)]
     welcome: bool,
+    /// With --welcome: reuse the key in this file, as `key create --keep-in` does
+    #[arg(long, requires = "welcome", value_name = "FILE")]
+    keep_key_in: Option<std::path::PathBuf>,
 }
 
 impl Serve {
@@ -37,7 +40,7 @@ impl Serve {
             listener.with_context(|| format!("cannot listen on {}; choose another with --bind", self.bind))?;
         eprintln!("Listening on http://{}/mcp", listener.local_addr()?);
         if self.welcome {
-            let shown = welcome::show(&server, settings, listener.local_addr()?).await;
+            let shown = welcome::show(&server, settings, listener.local_addr()?, self.keep_key_in.as_deref()).await;
             shown.context("--welcome needs the `support` agent and the `demo` tenant")?;
         }
         http::serve(server, listener, hosts, chat_url).await
@@ -53,16 +56,17 @@ pub async fn stdio(grant: &Grant, settings: &Settings) -> anyhow::Result<()> {
 /// For container health checks, since the image has no curl.
 #[derive(clap::Args)]
 pub struct Health {
-    /// Where the server listens
+    /// Where the server listens. A path, such as the chat page's /health, is asked for in place of /ready
     #[arg(long, default_value = "http://127.0.0.1:8080")]
     url: url::Url,
 }
 
 impl Health {
     pub async fn run(self) -> anyhow::Result<()> {
+        let path = Some(self.url.path()).filter(|path| !["/", "/mcp"].contains(path)).unwrap_or("/ready");
         let ask = async {
             let mut stream = TcpStream::connect(&*self.url.socket_addrs(|| None)?).await?;
-            stream.write_all(b"GET /ready HTTP/1.0\r\n\r\n").await?;
+            stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
             let mut reply = String::new();
             stream.take(4096).read_to_string(&mut reply).await.map(|_| reply)
         };

@@ -1,15 +1,21 @@
-//! What `serve --welcome`, and so `make run`, prints.
+//! What `serve --welcome`, and so `make run`, prints. `scripts/run` reads the address from it, up to "Ctrl-C".
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 
 use super::connect::{self, Client};
-use super::{Grant, Settings, database, keys, print};
+use super::{Grant, Settings, database, kept_key, keys, print};
 use crate::access::Role;
 use crate::dispatch::Server;
 
 const INSPECTOR: &str = "npx -y @modelcontextprotocol/inspector@2.12.0";
 
-pub async fn show(server: &Server, settings: &Settings, mut address: SocketAddr) -> anyhow::Result<()> {
+pub async fn show(
+    server: &Server,
+    settings: &Settings,
+    mut address: SocketAddr,
+    key_file: Option<&Path>,
+) -> anyhow::Result<()> {
     let grant = Grant {
         agent: Some("support".into()),
         all_tools: false,
@@ -18,7 +24,10 @@ pub async fn show(server: &Server, settings: &Settings, mut address: SocketAddr)
         role: Role::Staff,
         user: None,
     };
-    let (id, secret) = keys::create(server, &grant).await?;
+    let (id, secret) = match key_file {
+        Some(file) => kept_key::keep(server, &grant, file).await?,
+        None => keys::create(server, &grant).await?,
+    };
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
@@ -32,7 +41,7 @@ pub async fn show(server: &Server, settings: &Settings, mut address: SocketAddr)
     }
     print(format_args!(
         "
-The new key {id} lets the `support` agent read the `demo` tenant.
+The key {id} lets the `support` agent read the `demo` tenant.
 
 Open the MCP Inspector (Node.js 22.19 or later) from another terminal:
 
