@@ -13,4 +13,5 @@ pub mod model;
 mod retry_after;
 pub mod run;
 pub mod toolbox;
+pub mod traces;
 pub mod web;
