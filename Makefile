@@ -1,64 +1,75 @@
 SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
 .PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
+.PHONY: lab test-labs time-rebuild
 
-help: ## List these targets
+# A target with two hashes is listed. The others are for maintainers.
+help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
 # With --workspace, every cargo call picks the same features, and so reuses what the others built.
-build: ## Build the server and the agent
-	cargo build --locked --workspace --bins
+build:
+	@cargo build --locked --workspace --bins
 
 run: postgres build ## Start the server and the agent's chat page. AGENT=triage and TENANT=acme choose others
 	@scripts/run
 
-run-semantic: build ## The same with semantic search: installs pgvector and a model, and uses a database of its own
+# With semantic search: installs pgvector and a model, and uses a database of its own.
+run-semantic: build
 	@scripts/with-semantic scripts/run
 
 test: postgres ## Run the tests
 	cargo test --locked --workspace
 
-test-semantic: ## Run the tests that need pgvector and the model
+# The tests that need pgvector and the model.
+test-semantic:
 	TICKETS_EMBEDDER_PORT=0 scripts/with-semantic cargo test --locked --workspace --test integration semantic:: -- --ignored
 
-test-llama: postgres ## Check the agent against a real llama-server: installs it and a small model
+# Checks the agent against a real llama-server: installs it and a small model.
+test-llama: postgres
 	cargo build --locked --workspace
 	scripts/check-llama
 
-lint: ## Check the Rust, Python, shell and workflow files
+# Follows the README and the labs. LABS="readme 3" chooses some.
+test-labs: postgres
+	python3 scripts/checks/labs.py $(LABS)
+
+# Times a changed tool, from the saved file to tools/list.
+time-rebuild: postgres
+	python3 scripts/checks/rebuild_time.py
+
+lint:
 	scripts/lint
 
-bench: postgres ## Measure the server beside Google's MCP Toolbox and pgbench
+# Measures the server beside Google's MCP Toolbox and pgbench.
+bench: postgres
 	bench/run
 
-surface-costs: postgres ## Count the tokens that each tool surface costs
+# Counts the tokens that each tool surface costs.
+surface-costs: postgres
 	cargo test --locked --workspace --test integration surfaces::costs -- --nocapture
 
-inspector-tools: postgres build ## List the support agent's tools with the official Inspector
-	@config=$$(mktemp) && trap 'rm "$$config"' EXIT && \
-	$(SERVER) connect inspector --agent support --tenant demo > "$$config" && \
-	npx -y @modelcontextprotocol/inspector@2.12.0 --cli --config "$$config" --server tickets --method tools/list
+lab: ## Check your work on a lab, and get a hint: make lab N=3
+	@bash -c 'source labs/env && lab check "$$0"' '$(N)'
 
-eval: postgres ## Run every evaluation suite; ARGS='--repeat 5' passes options
-	cargo build --locked --workspace --bins
+inspector-tools: postgres build ## List every tool, granted or not, with the official Inspector
+	@config=$$(mktemp) && trap 'rm "$$config"' EXIT && \
+	if said=$$($(SERVER) connect inspector --all-tools --surface full --role admin --tenant demo 2>&1 > "$$config"); \
+	then scripts/inspector --cli --config "$$config" --server tickets --method tools/list; \
+	else echo "$$said" >&2; exit 1; fi
+
+eval: postgres build ## Run every evaluation suite; ARGS='--repeat 5' passes options
 	scripts/eval $(SUITE) $(ARGS)
 
 eval-tools: SUITE = --suite tools
 eval-tools: eval ## Check that the agent makes the expected tool calls
 
-logs: ## Docker: follow the logs
-	docker compose logs --follow
+# labs/env sets LAB_ROOT.
+logs: ## Follow the logs: the lab's in a lab shell, otherwise Docker's
+	$(if $(LAB_ROOT),lab logs,docker compose logs --follow)
 
-rebuild: ## Docker: rebuild the image and restart, keeping the data
-	docker compose up --build --detach --wait agent
+rebuild: ## Rebuild and restart, keeping the data: the lab in a lab shell, otherwise Docker
+	$(if $(LAB_ROOT),lab build && lab up "$$TICKETS_AGENT",docker compose up --build --detach --wait agent)
 
 postgres:
 	@scripts/install-postgres
-
-.PHONY: lab test-labs
-
-lab: ## Check your work on a lab, and get a hint: make lab N=3
-	@bash -c 'source labs/env && lab check "$$0"' '$(N)'
-
-test-labs: postgres
-	python3 scripts/checks/labs.py $(LABS)
