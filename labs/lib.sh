@@ -33,4 +33,25 @@ with_server() (
     "$@"
 )
 
-export -f hint wait_for_line with_server
+# Usage: with_agent FOLDER AGENT COMMAND...
+# The same for a freshly locked copy of FOLDER/AGENT.yml, so that a missing or old lock is not the learner's mistake.
+with_agent() (
+    need_file "$1/$2.yml"
+    TICKETS_AGENTS_DIR=$(mktemp -d)
+    export TICKETS_AGENTS_DIR
+    trap 'rm -r "$TICKETS_AGENTS_DIR"' EXIT
+    cp "$1/$2.yml" "$TICKETS_AGENTS_DIR"
+    set -o pipefail
+    # A hint names the learner's file, not the copy.
+    with_server "$2" lock_then "${@:3}" 2>&1 | sed "s|$TICKETS_AGENTS_DIR|$1|" >&2
+)
+
+lock_then() {
+    local locked
+    locked=$(tickets-agent lock 2>&1) || hint "the agent does not start. $locked"
+    "$@"
+}
+
+need_file() { [[ -f $1 ]] || hint "there is no $1. Run the first commands of the lab's Exercise."; }
+
+export -f hint wait_for_line with_server with_agent lock_then need_file

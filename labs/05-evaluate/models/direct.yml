@@ -1,0 +1,5 @@
+# Right.
+- ask: Which urgent tickets have no assignee?
+  calls:
+    - tool: search_tickets
+      arguments: { priority: urgent, unassigned: true }

@@ -1,0 +1,32 @@
+surface: full
+include:
+  - search_tickets
+  - get_ticket
+  - count_tickets
+  - ticket_create
+  - ticket_update
+  - ticket_assign
+  - ticket_transition
+  - ticket_link
+  - ticket_add_watcher
+  - ticket_log_time
+  - comment_create
+  - tag_list
+  - tag_create
+  - tag_delete
+  - time_entry_list
+  - user_list
+  - organization_list
+  - organization_list_members
+  - project_list
+  - project_get_metrics
+  - sprint_list
+  - sprint_create
+  - sprint_start
+  - sprint_complete
+  - sprint_add_issue
+  - sprint_remove_issue
+  - sprint_get_burndown
+  - report_list
+  - report_create
+  - report_run

@@ -1,0 +1,6 @@
+surface: intents
+include:
+  - search_tickets
+  - get_ticket
+  - search_ticket_events
+  - count_tickets
