@@ -1,7 +1,7 @@
 SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
 .PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
-.PHONY: lab test-labs time-rebuild
+.PHONY: test-nat reference lab test-labs time-rebuild
 
 # A target with two hashes is listed. The others are for maintainers.
 help:
@@ -29,6 +29,16 @@ test-semantic:
 test-llama: postgres
 	cargo build --locked --workspace
 	scripts/check-llama
+
+# Runs the server under NVIDIA's NeMo Agent Toolkit, which it installs.
+test-nat: postgres build
+	python3 -m venv .tools/nat
+	.tools/nat/bin/pip install --quiet --disable-pip-version-check 'nvidia-nat[mcp]==1.9.0'
+	NAT_TELEMETRY_ENABLED=false .tools/nat/bin/python scripts/checks/nat_client.py
+
+# Rewrites the generated pages in docs/.
+reference: build
+	python3 scripts/checks/reference.py --write
 
 # Follows the README and the labs. LABS="readme 3" chooses some.
 test-labs: postgres
