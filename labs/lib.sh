@@ -54,4 +54,12 @@ lock_then() {
 
 need_file() { [[ -f $1 ]] || hint "there is no $1. Run the first commands of the lab's Exercise."; }
 
-export -f hint wait_for_line with_server with_agent lock_then need_file
+# Gives the rest of a check a new database, which goes when the check ends.
+use_scratch_database() {
+    scratch=$(mktemp -d "$LAB_DATA_DIR/check-XXXX")
+    chmod 755 "$scratch"
+    export TICKETS_DATA_DIR=$scratch/database
+    trap 'tickets-mcp db stop >/dev/null; rm -rf "$scratch"' EXIT
+}
+
+export -f use_scratch_database hint wait_for_line with_server with_agent lock_then need_file
