@@ -22,6 +22,8 @@ def sources() -> dict[Path, bytes]:
 @contextmanager
 def restored() -> Iterator[None]:
     """Afterwards the sources, the binaries and the learner's labs/work/ are as they were."""
+    if not Path(BINARY).exists() or not Path(AGENT_BINARY).exists():
+        subprocess.run(["make", "build"], cwd=ROOT, check=True)
     before = sources()
     kept = Path(mkdtemp(prefix="before-lab-", dir=Path(BINARY).parent))
     binaries = {Path(binary): Path(shutil.copy2(binary, kept)) for binary in [BINARY, AGENT_BINARY]}

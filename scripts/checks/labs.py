@@ -1,77 +1,20 @@
-"""Usage: labs.py [N ...]
+"""Usage: labs.py [N | readme ...]
 
-Follows each lab as a learner would, on a fresh database. labs/README.md describes the marks that it reads.
+Follows the README and each lab as a learner would, on a fresh database. labs/README.md describes the marks.
 """
 
-import os
-import random
 import shlex
 import signal
-import socket
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from checkout import restored
 from pages import Block, Mismatch, read_page, require_excerpt, require_lab_shape, require_output
 from processes import ROOT
+from shell import Shell, fresh_shell
 
-
-@dataclass
-class Shell:
-    """One bash for a whole page, so that a block sees the variables of those before it."""
-
-    bash: subprocess.Popen[str]
-    scratch: Path
-
-    def run(self, commands: str, must_fail: bool = False) -> str:
-        """Returns stdout and stderr together."""
-        assert self.bash.stdin and self.bash.stdout
-        script, output = self.scratch / "block.sh", self.scratch / f"output-{time.monotonic_ns()}"
-        script.write_text(commands)
-        line = f"source {shlex.quote(str(script))} </dev/null >{shlex.quote(str(output))} 2>&1"
-        line = f"set +e; (set -e; {line}); echo $?; set -e" if must_fail else f"{line}; echo $?"
-        print(line, file=self.bash.stdin, flush=True)
-        has_failed = self.bash.stdout.readline() != "0\n"
-        printed = output.read_text(errors="replace")
-        if has_failed != must_fail:
-            raise Mismatch(f"this {'failed' if has_failed else 'did not fail'}:\n{commands}\n--- output\n{printed}")
-        return printed
-
-
-def three_free_ports() -> int:
-    """The first of them. They lie below the ports that the system hands out."""
-    while True:
-        first = random.randrange(20_000, 30_000)
-        with suppress(OSError):
-            for port in range(first, first + 3):
-                socket.create_server(("127.0.0.1", port)).close()
-            return first
-
-
-@contextmanager
-def fresh_shell() -> Iterator[Shell]:
-    with TemporaryDirectory() as name:
-        # Started by root, PostgreSQL runs as another user.
-        Path(name).chmod(0o755)
-        env = {setting: value for setting, value in os.environ.items() if not setting.startswith(("MAKE", "MFLAGS"))}
-        env |= {"LAB_PORT": str(three_free_ports()), "LAB_DATA_DIR": f"{name}/lab"}
-        pipe = subprocess.PIPE
-        bash = subprocess.Popen(
-            ["bash", "-euo", "pipefail"], cwd=ROOT, env=env, stdin=pipe, stdout=pipe, text=True, start_new_session=True
-        )
-        try:
-            yield Shell(bash, Path(name))
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(bash.pid, signal.SIGTERM)
-            bash.wait()
-            subprocess.run(["bash", "-c", "source labs/env && lab down"], cwd=ROOT, env=env, check=True)
+README = ROOT / "README.md"
 
 
 def prove_check(lab: Path, shell: Shell) -> None:
@@ -95,8 +38,11 @@ def follow(block: Block, folder: Path, shell: Shell) -> None:
 def passes(path: Path) -> bool:
     page, started, line = read_page(path), time.monotonic(), 1
     try:
-        require_lab_shape(page)
         with restored(), fresh_shell() as shell:
+            if path == README:
+                shell.run("source scripts/checks/readme.sh")
+            else:
+                require_lab_shape(page)
             for block in page.blocks:
                 line = block.line
                 follow(block, path.parent, shell)
@@ -110,6 +56,7 @@ def passes(path: Path) -> bool:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     pages = {path.parent.name[:2].lstrip("0"): path for path in sorted(ROOT.glob("labs/[0-9][0-9]-*/README.md"))}
+    pages = {"readme": README} | pages
     chosen = [name.lstrip("0") for name in sys.argv[1:]] or list(pages)
     if unknown := [name for name in chosen if name not in pages]:
         raise SystemExit(f"There is no lab {unknown[0]}. Choose from: {' '.join(pages)}")
