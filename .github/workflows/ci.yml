@@ -59,6 +59,14 @@ jobs:
       - if: failure()
         run: docker compose logs
 
+  lab-in-container:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: Do lab 3 in the development container
+        run: |
+          LAB_UID=$(id -u) docker compose --file .devcontainer/compose.yml run --build --rm -T labs make test-labs LABS=3
+
   # Docker answers here, so the `make test` in .ci/run uses testcontainers.
   test:
     runs-on: ubuntu-24.04
