@@ -48,6 +48,7 @@ pub struct Timing {
 #[derive(Debug)]
 pub struct ModelUse {
     pub timing: Timing,
+    pub prompt_bytes: usize,
     pub usage: Option<Usage>,
 }
 

@@ -119,7 +119,7 @@ impl Turn<'_> {
         let reply = reply.map_err(|error| Stop::Failed(profile.guardrails.mask(&format!("{error:#}"))))?;
         show(masking.finish());
         let timing = Timing { start, millis: millis_since(self.started) - start };
-        self.answer.model_calls.push(ModelUse { timing, usage: reply.usage });
+        self.answer.model_calls.push(ModelUse { timing, prompt_bytes: prompt.bytes(), usage: reply.usage });
         Ok(reply)
     }
 

@@ -5,14 +5,16 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-/// Reads `.env`, if there is one.
+/// Reads the file that `TICKETS_ENV_FILE` names, or else `.env` if there is one.
 pub fn load_env_file() -> anyhow::Result<()> {
     // Only this folder's file: one further up could belong to another project.
-    match dotenvy::from_path(".env") {
+    let named = std::env::var("TICKETS_ENV_FILE").ok().filter(|file| !file.is_empty());
+    let file = named.as_deref().unwrap_or(".env");
+    match dotenvy::from_path(file) {
         Err(dotenvy::Error::LineParse(..)) => {
-            anyhow::bail!(".env has a line that is not NAME=value; quote values with spaces")
+            anyhow::bail!("{file} has a line that is not NAME=value; quote values with spaces")
         }
-        Err(error) if !error.not_found() => Err(error).context("cannot read .env"),
+        Err(error) if named.is_some() || !error.not_found() => Err(error).context(format!("cannot read {file}")),
         _ => Ok(()),
     }
 }

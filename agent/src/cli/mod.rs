@@ -31,6 +31,9 @@ enum Command {
     Ask {
         #[arg(required = true)]
         question: Vec<String>,
+        /// Then print how many calls and tokens it took
+        #[arg(long)]
+        stats: bool,
     },
     /// Talk in the terminal
     Chat,
@@ -67,7 +70,7 @@ impl Command {
                 let path = Lock::write(&profile.config, &toolbox.operations)?;
                 print(format_args!("Pinned {} tools in {}.", toolbox.operations.len(), path.display()))
             }
-            Self::Ask { question } => terminal::ask(&settings.start().await?, &question.join(" ")).await,
+            Self::Ask { question, stats } => terminal::ask(&settings.start().await?, &question.join(" "), stats).await,
             Self::Serve(serve) => serve.run(settings).await,
             Self::Eval(eval) => eval.run(&settings.start().await?).await,
             Self::Traces { port } => crate::traces::receiver::print_traces(port).await,

@@ -6,12 +6,19 @@ use anyhow::bail;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::agent::Agent;
-use crate::answer::{Event, Stop, ToolUse};
+use crate::answer::{Answer, Event, ToolUse};
 use crate::conversation::Conversation;
 
-pub async fn ask(agent: &Agent, question: &str) -> anyhow::Result<()> {
+/// A rule of thumb, for a model that counts no tokens.
+const BYTES_A_TOKEN: usize = 4;
+
+pub async fn ask(agent: &Agent, question: &str, with_stats: bool) -> anyhow::Result<()> {
     eprintln!("Model: {}", agent.profile.model.name());
-    match answer(agent, &mut Conversation::default(), question).await {
+    let answer = answer(agent, &mut Conversation::default(), question).await;
+    if with_stats {
+        eprintln!("{}", stats(&answer));
+    }
+    match answer.stopped {
         Some(stop) => bail!("{}", printable(stop.reason())),
         None => Ok(()),
     }
@@ -24,14 +31,14 @@ pub async fn chat(agent: &Agent) -> anyhow::Result<()> {
         eprint!("> ");
         let Some(question) = lines.next_line().await? else { return Ok(()) };
         if !question.trim().is_empty()
-            && let Some(stop) = answer(agent, &mut conversation, &question).await
+            && let Some(stop) = answer(agent, &mut conversation, &question).await.stopped
         {
             eprintln!("{}", printable(stop.reason()));
         }
     }
 }
 
-async fn answer(agent: &Agent, conversation: &mut Conversation, question: &str) -> Option<Stop> {
+async fn answer(agent: &Agent, conversation: &mut Conversation, question: &str) -> Answer {
     let mut is_mid_line = false;
     let mut write = |text: Option<&str>| {
         let ending = if std::mem::replace(&mut is_mid_line, text.is_some()) { "\n" } else { "" };
@@ -45,7 +52,22 @@ async fn answer(agent: &Agent, conversation: &mut Conversation, question: &str) 
     };
     let answer = agent.answer(conversation, question, &mut show).await;
     write(None);
-    answer.stopped
+    answer
+}
+
+fn stats(answer: &Answer) -> String {
+    let bytes = Vec::from_iter(answer.model_calls.iter().map(|call| call.prompt_bytes));
+    let prompts = match Vec::from_iter(bytes.iter().map(usize::to_string)).join(" + ") {
+        sizes if sizes.is_empty() => sizes,
+        sizes => format!(", with prompts of {sizes} bytes"),
+    };
+    let tokens = match answer.usage() {
+        Some(usage) => format!("{}\nOutput tokens: {}", usage.input_tokens, usage.output_tokens),
+        None => {
+            format!("about {}, estimated at {BYTES_A_TOKEN} bytes each", bytes.iter().sum::<usize>() / BYTES_A_TOKEN)
+        }
+    };
+    format!("Tool calls: {}\nModel calls: {}{prompts}\nInput tokens: {tokens}", answer.tool_calls.len(), bytes.len())
 }
 
 fn summary(used: &ToolUse) -> String {

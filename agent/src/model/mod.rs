@@ -41,6 +41,13 @@ pub struct Prompt<'a> {
     pub surface: &'a Surface,
 }
 
+impl Prompt<'_> {
+    /// Its size as a chat-completions request, whichever model answers.
+    pub fn bytes(self) -> usize {
+        openai::request::body("", self).to_string().len()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub text: String,

@@ -27,6 +27,21 @@ fn one_call_and_a_fan_out_find_the_same_refunds() {
 }
 
 #[test]
+fn stats_count_the_calls_and_show_what_a_fan_out_costs() {
+    let stack = Stack::demo();
+    let key = stack.helpdesk.key("--agent support");
+    let tokens = |question, calls: &str| {
+        let printed = stack.run(&key, &["ask", "--stats", question]).err;
+        assert_mentions(&printed, &[calls]);
+        let estimate = printed.split_once("Input tokens: about ").and_then(|(_, rest)| rest.split_once(','));
+        estimate.unwrap().0.parse::<usize>().unwrap()
+    };
+    let direct = tokens(REFUNDS, "Tool calls: 1\nModel calls: 2,");
+    let fan_out = tokens("Open every ticket to find the refund updates", "Tool calls: 41\nModel calls: 3,");
+    assert!(direct > 0 && fan_out > 3 * direct, "{direct} and {fan_out}");
+}
+
+#[test]
 fn it_reports_errors_approvals_missing_tools_and_unknown_questions() {
     let stack = Stack::demo();
     let (support, triage) = (stack.helpdesk.key("--agent support"), stack.helpdesk.key("--agent triage"));

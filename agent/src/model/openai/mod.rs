@@ -3,7 +3,7 @@
 mod draft;
 mod endpoint;
 mod failure;
-mod request;
+pub(super) mod request;
 mod response;
 
 use std::time::Duration;
