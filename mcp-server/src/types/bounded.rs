@@ -6,8 +6,9 @@ use super::schema_is;
 use crate::error::quoted;
 
 /// Text of at most `MAX` characters, kept exactly as it was written.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, sqlx::Type)]
 #[serde(transparent)]
+#[sqlx(transparent, no_pg_array)]
 pub struct Text<const MAX: usize>(pub String);
 
 schema_is!(Text<MAX> where [const MAX: usize], { "type": "string", "maxLength": MAX });
