@@ -18,3 +18,5 @@ ALTER ROLE %1$I IN DATABASE %2$I SET idle_in_transaction_session_timeout = '30s'
 ALTER ROLE %1$I IN DATABASE %2$I SET search_path = public;
 -- Compiling a query costs more than these queries take to run.
 ALTER ROLE %1$I IN DATABASE %2$I SET jit = off;
+-- The default is for spinning disks. It makes PostgreSQL sort rows that an index has in order, and plan every call afresh.
+ALTER ROLE %1$I IN DATABASE %2$I SET random_page_cost = 1.1;

@@ -98,6 +98,9 @@ impl TicketFilters {
             require(FIND_SPRINT, "sprint", sprint, tx).await?;
             sql.push(" AND t.sprint_id = ").push_bind(sprint);
         }
+        // Unresolved tickets are few, so one plan suits every time. A subquery hides the time from
+        // the planner, which then keeps its plan instead of making one for each call.
+        let (open, close) = if self.unresolved == Some(true) { ("(SELECT ", ")") } else { ("", "") };
         for (condition, time) in [
             (" AND t.created_at >= ", self.created_after),
             (" AND t.created_at < ", self.created_before),
@@ -107,7 +110,7 @@ impl TicketFilters {
             (" AND t.resolved_at < ", self.resolved_before),
         ] {
             if let Some(time) = time {
-                sql.push(condition).push_bind(time);
+                sql.push(condition).push(open).push_bind(time).push(close);
             }
         }
         self.push_named(sql, tx).await
@@ -145,6 +148,7 @@ impl TicketFilters {
                     let way_out = format!("count_tickets with group_by \"{field}\" shows the names in use.");
                     return Err(ToolError::invalid(field, format!("{} is not known. {way_out}", quoted(name))));
                 }
+                [id] if field == "tag" => sql.push(" = planned_for(").push_bind(id).push(")"),
                 // Unlike ANY, equality reads the index in page order.
                 [id] => sql.push(" = ").push_bind(id),
                 _ => sql.push(" = ANY (").push_bind(ids).push(")"),

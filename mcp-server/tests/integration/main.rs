@@ -21,6 +21,7 @@ mod import_mapping;
 mod inbox;
 mod notifications;
 mod planning;
+mod plans;
 mod ranking;
 mod read_tools;
 mod second_wall;
