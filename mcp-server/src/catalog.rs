@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::error::Result;
 use crate::operation::{Call, Effect, Operation, ShownOnce, Spec};
+use crate::output::Output;
 use crate::{arguments, entities, schema, tools};
 
 static CATALOG: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -26,7 +27,7 @@ pub fn all() -> &'static [Entry] {
     &CATALOG
 }
 
-type Handler = dyn for<'a> Fn(Value, &'a mut Call<'_>) -> BoxFuture<'a, Result<Value>> + Send + Sync;
+type Handler = dyn for<'a> Fn(Value, &'a mut Call<'_>) -> BoxFuture<'a, Result<Output>> + Send + Sync;
 
 /// An operation with its types erased.
 pub struct Entry {
@@ -51,16 +52,14 @@ impl Entry {
         Self::new(
             O::SPEC,
             || Definition::new(O::SPEC.effect, schema::input::<O>(), schema::output::<O::Output>()),
-            |input, call| {
-                Box::pin(async move { Ok(serde_json::to_value(arguments::parse::<O>(input)?.run(call).await?)?) })
-            },
+            |input, call| Box::pin(async move { Output::of(&arguments::parse::<O>(input)?.run(call).await?) }),
         )
     }
 
     pub(crate) fn new(
         spec: Spec,
         define: impl Fn() -> Definition + Send + Sync + 'static,
-        handler: impl for<'a> Fn(Value, &'a mut Call<'_>) -> BoxFuture<'a, Result<Value>> + Send + Sync + 'static,
+        handler: impl for<'a> Fn(Value, &'a mut Call<'_>) -> BoxFuture<'a, Result<Output>> + Send + Sync + 'static,
     ) -> Self {
         Self { spec, definition: OnceLock::new(), define: Box::new(define), handler: Box::new(handler) }
     }
@@ -69,7 +68,7 @@ impl Entry {
         self.definition.get_or_init(&self.define)
     }
 
-    pub(crate) async fn run(&self, arguments: Value, call: &mut Call<'_>) -> Result<Value> {
+    pub(crate) async fn run(&self, arguments: Value, call: &mut Call<'_>) -> Result<Output> {
         (self.handler)(arguments, call).await
     }
 }

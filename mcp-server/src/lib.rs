@@ -22,6 +22,7 @@ pub mod import;
 pub mod operation;
 pub mod options;
 pub mod outbox;
+pub mod output;
 pub mod paging;
 pub mod ranking;
 pub mod review;

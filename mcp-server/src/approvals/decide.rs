@@ -124,7 +124,7 @@ impl Waiting {
         let secrets = Secrets { sealed: self.sealed.unwrap_or_default().0, replaying: true, shown_once: Vec::new() };
         let (output, mut tx, secrets) =
             server.invoke(caller, granted, self.request.arguments.clone(), tx, secrets).await;
-        let failure = match output {
+        let failure = match output.and_then(|output| output.to_value()) {
             // Not the request's fault, so it goes on waiting.
             Err(error @ (ToolError::Internal(_) | ToolError::TimedOut | ToolError::Contended)) => {
                 tracing::error!(?error, "cannot apply an approval");

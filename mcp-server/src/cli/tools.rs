@@ -44,7 +44,7 @@ impl CallTool {
         let caller = self.through.grant.caller(&server).await?;
         let call = surface::call(&server, &caller, self.through.service, &self.tool, arguments);
         let output = crate::dispatch::traced(&caller, None, call).await?;
-        print(format_args!("{output:#}"))?;
+        print(format_args!("{:#}", output.to_value()?))?;
         background::run_due(&server).await;
         Ok(())
     }

@@ -25,7 +25,7 @@ pub async fn submit(server: &Server, caller: &Caller, granted: Granted<'_>, mut 
     let call_id = audit::begin_call(&mut tx, caller, granted.entry().spec.name, None).await?;
     tx.execute(query("SAVEPOINT preview")).await?;
     let (output, mut tx, secrets) = server.invoke(caller, granted, arguments, tx, Secrets::default()).await;
-    let mut output = match output {
+    let mut output = match output.and_then(|output| output.to_value()) {
         Ok(output) => output,
         Err(error) => return tx.rollback().await.map_or_else(|cause| Err(cause.into()), |()| Err(error)),
     };

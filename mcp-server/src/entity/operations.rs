@@ -8,6 +8,7 @@ use crate::arguments;
 use crate::catalog::{Definition, Entry};
 use crate::error::Result;
 use crate::operation::{Call, Effect, Spec};
+use crate::output::Output;
 use crate::paging::Page;
 use crate::schema;
 use crate::window::{CONTENT_BYTES, json_size};
@@ -53,7 +54,7 @@ impl Registered {
             Entry::new(
                 spec,
                 move || Definition::new(effect, self.input_rules(verb), self.output_schema(verb)),
-                move |arguments, call| Box::pin(self.run(verb, arguments, call)),
+                move |arguments, call| Box::pin(async move { Output::of(&self.run(verb, arguments, call).await?) }),
             )
         });
         standard.chain((self.own_operations)())

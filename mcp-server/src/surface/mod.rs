@@ -17,6 +17,7 @@ use crate::access::{Caller, Gate, Granted, Role, Tools};
 use crate::dispatch::Server;
 use crate::error::{Result, ToolError};
 use crate::operation::Spec;
+use crate::output::Output;
 
 /// With more operations than this, `auto` stops listing them one by one.
 const MOST_LISTED: usize = 20;
@@ -115,13 +116,13 @@ pub async fn call(
     service: Option<&'static Service>,
     tool: &str,
     arguments: Map<String, Value>,
-) -> Result<Value> {
+) -> Result<Output> {
     let view = View::of(server, caller, service);
     match view.translate(tool, arguments)? {
         Step::Answer(answer) => {
             // Only a meta-tool answers by itself, so this name is not the caller's own text.
             tickets_common::telemetry::rename_current_span(|| format!("tools/call {tool}"));
-            Ok(answer)
+            Output::of(&answer)
         }
         Step::Run { operation, arguments, offered } => {
             server.call(caller, &operation, arguments, |spec| offered(spec) && view.offers(spec)).await

@@ -68,7 +68,7 @@ impl ServerHandler for Handler {
         let caller = self.caller(&context)?;
         let call = surface::call(&self.server, caller, service(&context), &request.name, arguments);
         // An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
-        match traced(caller, traceparent(&context), call).await {
+        match traced(caller, traceparent(&context), call).await.and_then(|output| output.to_value()) {
             Ok(output) => Ok(CallToolResult::structured(output).into()),
             Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
             Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()),

@@ -64,8 +64,8 @@ pub async fn answer(State(server): State<Arc<Server>>, request: Request, next: N
     let running = surface::call(&server, caller, service, call.params.name, call.params.arguments);
     let outcome = match traced(caller, traceparent, running).await {
         Ok(output) => {
-            let output = to_json(&output);
-            format!(r#""result":{{{},"structuredContent":{output},"isError":false}}"#, as_text(&output))
+            let output = output.as_str();
+            format!(r#""result":{{{},"structuredContent":{output},"isError":false}}"#, as_text(output))
         }
         Err(error @ ToolError::UnknownTool) => {
             format!(r#""error":{}"#, json!({ "code": -32602, "message": error.to_string() }))
