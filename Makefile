@@ -1,7 +1,7 @@
 SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
 .PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
-.PHONY: lab test-labs time-rebuild
+.PHONY: lab test-labs time-rebuild bench-scale bench-import
 
 # A target with two hashes is listed. The others are for maintainers.
 help:
@@ -41,9 +41,17 @@ time-rebuild: postgres
 lint:
 	scripts/lint
 
-# Measures the server beside Google's MCP Toolbox and pgbench.
+# Measures the server beside Google's MCP Toolbox, the Python SDK, DBHub and pgbench.
 bench: postgres
 	bench/run
+
+# Measures reads at 100,000 and 1,000,000 tickets.
+bench-scale: postgres
+	bench/run --only scale
+
+# Measures an import beside COPY.
+bench-import: postgres
+	bench/run --only import
 
 # Counts the tokens that each tool surface costs.
 surface-costs: postgres

@@ -1,4 +1,4 @@
-"""Measures tickets-mcp beside Google's MCP Toolbox and pgbench."""
+"""Measures tickets-mcp beside Google's MCP Toolbox, the Python SDK, DBHub and pgbench."""
 
 import argparse
 import signal
@@ -7,10 +7,11 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import agent, batches, database, imports, parity, report, workloads
+from . import agent, batches, database, imports, parity, protocol, report, scale, span_sink, workloads
 from .load import Load, Pgbench, Round, Wrk
+from .peers import DbHub, PythonSdk
 from .process import ROOT, BenchError, say
-from .product import Product
+from .product import Traced, Untraced
 from .server import Server
 from .toolbox import Toolbox
 
@@ -25,9 +26,10 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("bench/run", description=__doc__, allow_abbrev=False)
     parser.add_argument("--tickets", type=positive, default=100_000, help="tickets to load (default: %(default)s)")
     parser.add_argument("--rounds", type=positive, default=5, help="rounds of each row (default: %(default)s)")
-    parser.add_argument("--seconds", type=positive, default=3, help="length of a round (default: %(default)s)")
-    names = [*workloads.NAMES, imports.NAME]
-    parser.add_argument("--only", choices=names, action="append", help="a workload to run (default: all)")
+    parser.add_argument("--seconds", type=positive, default=2, help="length of a round (default: %(default)s)")
+    names = [*workloads.NAMES, imports.NAME, scale.NAME]
+    parser.add_argument("--only", choices=names, action="append", help="what to run (default: the calls)")
+    parser.add_argument("--trace-ratio", type=float, default=0.1, help="share of calls traced (default: %(default)s)")
     parser.add_argument(
         "--import-tickets", type=positive, nargs="+", default=[100_000], help="sizes to import (default: 100000)"
     )
@@ -39,7 +41,7 @@ def parse_options() -> argparse.Namespace:
 def interleave(loads: list[Load], rounds: int, seconds: int) -> dict[str, list[Round]]:
     """Takes turns, starting one further on each round, so that a busy spell on the machine favours nobody."""
     for load in loads:
-        load.run(seconds=1, seed=0)  # Opens connections and fills caches.
+        load.run(seconds, seed=0)  # Opens connections, settles plans and fills caches.
     measured: dict[str, list[Round]] = {load.name: [] for load in loads}
     for number in range(rounds):
         first = number % len(loads)
@@ -54,7 +56,10 @@ def measure(options: argparse.Namespace) -> tuple[report.Results, str]:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp")))
         db = stack.enter_context(database.loaded(options.binary.resolve(), options.tickets, scratch))
         chosen = [workload for workload in workloads.build(db) if workload.name in (options.only or workloads.NAMES)]
-        servers: list[Server] = [Product(db), Toolbox(db, chosen)]
+        sink = stack.enter_context(span_sink.running())
+        judged: list[Server] = [Traced(db, sink.url, options.trace_ratio), Toolbox(db, chosen)]
+        untraced, shown = Untraced(db), [PythonSdk(db, chosen), DbHub(db, chosen)]
+        servers = [*judged, untraced, *shown]
         ready_ms = {server.name: server.ready_ms() for server in servers}
         for server in servers:
             stack.enter_context(server.running())
@@ -63,15 +68,28 @@ def measure(options: argparse.Namespace) -> tuple[report.Results, str]:
             parity.check(workload, servers)
         for workload in chosen:
             say(f"Measuring {workload.name}")
-            loads: list[Load] = [*(Wrk(server, workload) for server in servers), Pgbench(db, workload)]
+            versions = (protocol.VERSION, protocol.OLDER_VERSION)
+            loads: list[Load] = [Wrk(server, workload, version) for version in versions for server in judged]
+            loads.append(Wrk(untraced, workload, protocol.VERSION))
             measured = interleave(loads, options.rounds, options.seconds)
+            # No target rests on these, so they get fewer rounds.
+            loads = [
+                *(Wrk(server, workload, version) for version in versions for server in shown),
+                Pgbench(db, workload),
+            ]
+            measured |= interleave(loads, (options.rounds + 1) // 2, options.seconds)
             results[workload.name] = {
                 name: report.summarize(each, ready_ms.get(name)) for name, each in measured.items()
             }
+        if not sink.received_bytes:
+            raise BenchError("tickets-mcp exported no spans")
+        traces = (
+            f"tickets-mcp traced {options.trace_ratio:.0%} of calls: {sink.received_bytes / 2**20:.1f} MiB of spans"
+        )
         say("Measuring batches")
         batch_verdict = batches.verdict(*batches.measure(db))
         say("Measuring the agent")
-        return results, f"{batch_verdict}\n{agent.verdicts(*agent.measure(db, options.tickets))}"
+        return results, f"{batch_verdict}\n{agent.verdicts(*agent.measure(db, options.tickets))}\n{traces}"
 
 
 def run_servers(options: argparse.Namespace) -> None:
@@ -91,16 +109,26 @@ def run_imports(options: argparse.Namespace) -> None:
     print(imports.verdicts(results))
 
 
+def run_scale(options: argparse.Namespace) -> None:
+    path = ROOT / "target" / "bench-scale.json"
+    path.unlink(missing_ok=True)
+    results = scale.measure(options.binary.resolve(), options.tickets)
+    report.write(results, path)
+    print(scale.verdicts(results))
+
+
 def main() -> None:
     options = parse_options()
     # Unwinds like Ctrl-C, so the servers and the database are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    chosen = set(options.only or [*workloads.NAMES, imports.NAME])
+    chosen = set(options.only or workloads.NAMES)
     try:
-        if chosen - {imports.NAME}:
+        if chosen & set(workloads.NAMES):
             run_servers(options)
         if imports.NAME in chosen:
             run_imports(options)
+        if scale.NAME in chosen:
+            run_scale(options)
     except BenchError as error:
         sys.exit(f"error: {error}")
 

@@ -40,8 +40,11 @@ class Database:
 
     def values(self, sql: str) -> list[str]:
         """The first column of a query, run as the owner."""
+        return self.psql("--command", sql)
+
+    def psql(self, *arguments: str) -> list[str]:
         password = (self.data_dir / "passwords").read_text().split()[0]
-        command = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--command", sql]
+        command = ["psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", *arguments]
         return output(command, self.login("tickets_owner", password), self.scratch, LOAD_SECONDS).splitlines()
 
     def tenant_id(self) -> int:
@@ -49,23 +52,26 @@ class Database:
 
 
 @contextmanager
-def loaded(binary: Path, tickets: int, scratch: Path) -> Iterator[Database]:
-    """A running database of this many tickets. It is stopped afterwards."""
-    database = Database(binary, ROOT / "target" / "bench" / f"tickets-{tickets}", scratch)
+def loaded(binary: Path, tickets: int, scratch: Path, times: int = 1) -> Iterator[Database]:
+    """A running database of this many tickets, copied so many `times` over. It is stopped afterwards."""
+    name = f"tickets-{tickets}" + (f"x{times}" if times > 1 else "")
+    database = Database(binary, ROOT / "target" / "bench" / name, scratch)
     database.socket_dir.symlink_to(database.data_dir / "postgres")
     mark, recipe = database.data_dir / "loaded", _recipe()
     try:
-        if mark.exists() and mark.read_text() == recipe:
-            database.cli("migrate")
-        else:
-            say(f"Loading {tickets:,} tickets")
+        if not mark.exists() or mark.read_text() != recipe:
+            say(f"Loading {tickets * times:,} tickets")
             if database.data_dir.exists():
                 database.cli("db", "stop")
                 shutil.rmtree(database.data_dir)
             database.cli("seed", "--tenant", TENANT, "--tickets", str(tickets))
+            if times > 1:
+                settings = ["ON_ERROR_STOP=1", f"times={times}", f"tenant={database.tenant_id()}"]
+                database.psql(*(f"--set={each}" for each in settings), f"--file={ROOT / 'bench' / 'enlarge.sql'}")
             database.values("VACUUM ANALYZE")
             database.values("CHECKPOINT")
             mark.write_text(recipe)
+        database.cli("migrate")
         _admit_peers(database)
         yield database
     finally:
@@ -73,8 +79,8 @@ def loaded(binary: Path, tickets: int, scratch: Path) -> Iterator[Database]:
 
 
 def _recipe() -> str:
-    """Changes whenever the schema or the generated tickets would."""
-    files = sorted([*ROOT.glob("db/migrations/*.sql"), *ROOT.glob("mcp-server/src/seed/*.rs")])
+    """Changes whenever the generated tickets would. A new schema needs no reload, only `migrate`."""
+    files = [ROOT / "mcp-server" / "src" / "seed" / f"{name}.rs" for name in ("generator", "story", "words")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
@@ -91,6 +97,7 @@ def _admit_peers(database: Database) -> None:
     database.values(f"""
         {"ALTER" if int(exists) else "CREATE"} ROLE {PEER_ROLE} LOGIN BYPASSRLS PASSWORD '{database.peer_password}';
         ALTER ROLE {PEER_ROLE} SET jit = off;
+        ALTER ROLE {PEER_ROLE} SET random_page_cost = 1.1;
         -- Starting workers takes longer than these queries do.
         ALTER ROLE {PEER_ROLE} SET max_parallel_workers_per_gather = 0;
         {snippet};

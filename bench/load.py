@@ -25,32 +25,39 @@ class Load(Protocol):
     def run(self, seconds: int, seed: int) -> Round: ...
 
 
+def row_name(server: str, version: str) -> str:
+    return server if version == protocol.VERSION else f"{server}@{version}"
+
+
 class Wrk:
-    def __init__(self, server: Server, workload: Workload) -> None:
-        self.name = server.name
+    def __init__(self, server: Server, workload: Workload, version: str) -> None:
+        self.name = row_name(server.name, version)
         self.server = server
-        self.calls = server.scratch / f"{server.name}-{workload.name}.tsv"
+        self.headers = protocol.in_version(server.headers, version)
+        self.calls = server.scratch / f"{self.name}-{workload.name}.tsv"
         with self.calls.open("w") as file:
             for line, call in enumerate(workload.calls, start=1):
                 if call.answer is None:
                     raise BenchError(f"{call.arguments} has no answer to check replies against")
                 tool, arguments = server.spell(call)
-                body = protocol.body(line, tool, arguments)
+                body = protocol.body(line, tool, arguments, version)
                 print(tool, call.answer.first_ticket, call.answer.rows, body, sep="\t", file=file)
 
     def run(self, seconds: int, seed: int) -> Round:
         server = self.server
-        command: list[str | Path] = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "10s"]
-        for name, value in server.headers.items():
+        # The script ends the round.
+        command: list[str | Path] = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds + 15}s", "--timeout", "10s"]
+        for name, value in self.headers.items():
             command += ["-H", f"{name}: {value}"]
         script = Path(__file__).with_name("wrk.lua")
         command += ["-s", script, f"http://{HOST}:{server.port}/mcp", "--", self.calls, str(seed)]
+        command += [str(seconds), str(CONNECTIONS)]
         printed = output(command, {}, server.scratch, seconds + PATIENCE_SECONDS)
         found = re.search(r"^RESULT (\d+) (\d+) (\d+) (\d+) (\d+)(.*)", printed, re.MULTILINE)
         if not found:
             raise BenchError(f"wrk gave no result:\n{printed}")
         calls, microseconds, p99, wrong, lost = map(int, found.groups()[:5])
-        if wrong or lost or not calls:
+        if wrong or lost or not calls or not microseconds:
             raise BenchError(f"{self.name}: {calls} replies, {wrong} wrong and {lost} lost.{found[6]}")
         return Round(calls / microseconds * 1e6, p99 / 1000, server.rss_mib())
 

@@ -12,6 +12,13 @@ class Statement:
     # The values of $1, $2 and so on, by name.
     arguments: Arguments
 
+    def parameters(self) -> list[dict[str, str]]:
+        """As Toolbox and DBHub declare them."""
+        return [
+            {"name": name, "type": "integer" if isinstance(value, int) else "string", "description": name}
+            for name, value in self.arguments.items()
+        ]
+
 
 def _name(table: str, column: str) -> str:
     return f"(SELECT name FROM {table} WHERE tenant_id = t.tenant_id AND id = {column})"
@@ -85,3 +92,20 @@ def search_tickets(tenant: int, filters: Arguments) -> Statement:
     order = f"t.created_at {direction}, t.id {direction}"
     sql = f"SELECT {columns} FROM tickets t WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT 20"
     return Statement("_".join(["search", *filters, direction.lower()]), sql, bound)
+
+
+def counts(tenant: int) -> list[tuple[Arguments, str]]:
+    """Arguments of count_tickets, each with SQL whose first column adds up to the total."""
+    live = f"FROM tickets t WHERE tenant_id = {tenant} AND deleted_at IS NULL"
+    words = _CONDITIONS["query"].format(tenant=tenant, value="'refund'")
+    team = f"(SELECT name FROM teams WHERE tenant_id = {tenant} AND id = team_id)"
+    return [
+        ({}, f"SELECT count(*) {live}"),
+        ({"priority": "urgent"}, f"SELECT count(*) {live} AND priority = 'urgent'"),
+        ({"query": "refund"}, f"SELECT count(*) {live} AND {words}"),
+        ({"group_by": "status"}, f"SELECT count(*), status {live} GROUP BY status"),
+        (
+            {"unresolved": True, "group_by": "team"},
+            f"SELECT count(*), {team} {live} AND {_CONDITIONS['unresolved']} GROUP BY team_id",
+        ),
+    ]

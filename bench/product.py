@@ -30,3 +30,19 @@ class Product(Server):
         if "ticket" in content:
             return [content["ticket"] | {"history": content["history"]}]
         return list(content["tickets"])
+
+
+class Traced(Product):
+    """The same, sending a share of its calls' traces to a collector."""
+
+    def __init__(self, database: Database, collector: str, ratio: float) -> None:
+        super().__init__(database)
+        self.settings |= {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": collector,
+            "OTEL_TRACES_SAMPLER": "parentbased_traceidratio",
+            "OTEL_TRACES_SAMPLER_ARG": str(ratio),
+        }
+
+
+class Untraced(Product):
+    name = "tickets-mcp-no-export"

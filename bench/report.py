@@ -5,11 +5,16 @@ import statistics
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from .load import Round
+from . import protocol
+from .load import Round, row_name
 from .product import Product
 from .toolbox import Toolbox
 
-LEAST_RATIO = 1.0
+# As multiples of Toolbox's.
+LEAST_SPEED = 1.5
+MOST_P99 = 0.5
+MOST_MEMORY = 0.25
+
 MOST_RSS_MIB = 30
 MOST_READY_MS = 200
 
@@ -38,7 +43,7 @@ def summarize(rounds: list[Round], ready_ms: float | None) -> Figures:
     )
 
 
-def write(results: Results, path: Path) -> None:
+def write(results: object, path: Path) -> None:
     path.write_text(json.dumps(results, default=asdict, indent=2) + "\n")
 
 
@@ -56,14 +61,31 @@ def table(results: Results) -> str:
     return "\n".join(f"| {line} |" for line in lines)
 
 
+def verdict(is_met: bool, text: str) -> str:
+    return f"{'met' if is_met else 'MISSED':<6} {text}"
+
+
 def verdicts(results: Results) -> str:
-    checks = []
+    lines = []
     for workload, servers in results.items():
-        ratio = servers[Product.name].calls_per_s / servers[Toolbox.name].calls_per_s
-        checks.append((ratio >= LEAST_RATIO, f"{workload}: {ratio:.2f} times Toolbox (at least {LEAST_RATIO})"))
-    ours = [servers[Product.name] for servers in results.values()]
-    memory = max(figures.rss_mib for figures in ours if figures.rss_mib is not None)
-    ready = max(figures.ready_ms for figures in ours if figures.ready_ms is not None)
-    checks.append((memory < MOST_RSS_MIB, f"memory: {memory:.1f} MiB (under {MOST_RSS_MIB})"))
-    checks.append((ready <= MOST_READY_MS, f"ready: {ready:.0f} ms (within {MOST_READY_MS})"))
-    return "\n".join(f"{'met' if met else 'MISSED':<6} {text}" for met, text in checks)
+        for version in (protocol.VERSION, protocol.OLDER_VERSION):
+            ours, theirs = (servers[row_name(name, version)] for name in (Product.name, Toolbox.name))
+            speed, p99 = ours.calls_per_s / theirs.calls_per_s, ours.p99_ms / theirs.p99_ms
+            row = f"{workload}, {version}"
+            lines += [
+                verdict(speed >= LEAST_SPEED, f"{row}: {speed:.2f} times Toolbox's calls (at least {LEAST_SPEED})"),
+                verdict(p99 <= MOST_P99, f"{row}: {p99:.2f} times Toolbox's p99 (at most {MOST_P99})"),
+            ]
+    memory = _largest_rss_mib(results, Product.name)
+    share = memory / _largest_rss_mib(results, Toolbox.name)
+    ready = max(servers[Product.name].ready_ms or 0 for servers in results.values())
+    lines += [
+        verdict(share <= MOST_MEMORY, f"memory: {share:.2f} times Toolbox's (at most {MOST_MEMORY})"),
+        verdict(memory < MOST_RSS_MIB, f"memory: {memory:.1f} MiB (under {MOST_RSS_MIB})"),
+        verdict(ready <= MOST_READY_MS, f"ready: {ready:.0f} ms (within {MOST_READY_MS})"),
+    ]
+    return "\n".join(lines)
+
+
+def _largest_rss_mib(results: Results, server: str) -> float:
+    return max(servers[server].rss_mib or 0 for servers in results.values())

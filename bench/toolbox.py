@@ -5,32 +5,29 @@ import sysconfig
 from pathlib import Path
 
 from .database import PEER_ROLE, Database
-from .peer_sql import Arguments, Statement
+from .peer_sql import Statement
+from .peers import Peer
 from .process import Command
-from .server import CONNECTIONS, HOST, Record, Server
-from .workloads import Call, Workload
+from .server import CONNECTIONS, HOST, Record
+from .workloads import Workload
 
 
-class Toolbox(Server):
+class Toolbox(Peer):
     name = "toolbox"
     ready_path = "/"
 
     def __init__(self, database: Database, workloads: list[Workload]) -> None:
-        super().__init__(database.scratch)
+        super().__init__(database, workloads)
         # The Go program itself: the package's launcher would add Python's start-up and hide its memory.
         self.binary = Path(sysconfig.get_path("purelib")) / "toolbox_server" / "bin" / "toolbox"
         self.binary.chmod(0o755)
-        statements = {call.statement.name: call.statement for workload in workloads for call in workload.calls}
-        documents = [_source(database), *map(_tool, statements.values())]
+        documents = [_source(database), *map(_tool, self.statements)]
         self.config = database.scratch / "toolbox.yaml"
         self.config.write_text("\n---\n".join(map(json.dumps, documents)))
 
     def command(self) -> Command:
         quiet = ["--disable-version-check", "--disable-reload", "--log-level", "ERROR"]
         return [self.binary, "--config", self.config, "--address", HOST, "--port", str(self.port), *quiet]
-
-    def spell(self, call: Call) -> tuple[str, Arguments]:
-        return call.statement.name, call.statement.arguments
 
     def tickets(self, result: Record) -> list[Record]:
         return [json.loads(block["text"]) for block in result["content"]]
@@ -59,8 +56,5 @@ def _tool(statement: Statement) -> Record:
         "source": "tickets",
         "description": statement.name,
         "statement": statement.sql,
-        "parameters": [
-            {"name": name, "type": "integer" if isinstance(value, int) else "string", "description": name}
-            for name, value in statement.arguments.items()
-        ],
+        "parameters": statement.parameters(),
     }
