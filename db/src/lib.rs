@@ -1,9 +1,12 @@
 //! PostgreSQL for tickets-mcp: the schema, the only pool, and [`Tx`], the only way to query it.
 
+mod connection;
 pub mod embedded;
 mod owner;
 mod pool;
+mod replica;
 mod runtime_role;
+mod schema;
 mod semantic;
 mod statement;
 mod tx;

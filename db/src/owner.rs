@@ -1,10 +1,9 @@
 //! What only the schema's owner may do.
 
 use anyhow::{Context, bail};
-use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Executor, PgConnection};
 
-use crate::{MIGRATIONS, runtime_role, semantic};
+use crate::{connection, runtime_role, schema, semantic};
 
 /// The oldest PostgreSQL that has everything the migrations use.
 const OLDEST_POSTGRES: u32 = 150_000;
@@ -14,9 +13,14 @@ pub struct Owner(PgConnection);
 
 impl Owner {
     pub async fn connect(url: &str) -> anyhow::Result<Self> {
-        let options: PgConnectOptions = url.parse().context("DATABASE_OWNER_URL is not a postgres:// URL")?;
-        let options = options.disable_statement_logging();
+        let options = connection::options("DATABASE_OWNER_URL", url)?;
         let mut connection = options.connect().await.context("cannot connect as the schema's owner")?;
+        if connection::is_behind_pooler(&mut connection).await? {
+            bail!(
+                "DATABASE_OWNER_URL goes through a pooler such as PgBouncer, where the lock that keeps migrations \
+                 apart does not hold. Point it at PostgreSQL itself; DATABASE_URL can stay on the pooler"
+            );
+        }
         if connection.server_version_num().is_some_and(|version| version < OLDEST_POSTGRES) {
             bail!("tickets-mcp needs PostgreSQL 15 or later");
         }
@@ -32,12 +36,12 @@ impl Owner {
     /// Brings the schema up to date, then creates the role of `runtime_url` and grants it its privileges.
     pub async fn migrate(&mut self, runtime_url: Option<&str>) -> anyhow::Result<()> {
         self.lock().await?;
-        MIGRATIONS.run(&mut self.0).await.context("cannot migrate the database")?;
+        schema::migrate(&mut self.0).await?;
         let Some(runtime_url) = runtime_url else {
             tracing::warn!("DATABASE_URL is not set, so no role was set up to serve with");
             return Ok(());
         };
-        let options: PgConnectOptions = runtime_url.parse().context("DATABASE_URL is not a postgres:// URL")?;
+        let options = connection::options("DATABASE_URL", runtime_url)?;
         let url = options.to_url_lossy();
         let password = url.password().map(|encoded| percent_encoding::percent_decode_str(encoded).decode_utf8_lossy());
         if !runtime_role::provision(&mut self.0, options.get_username(), password.as_deref()).await? {

@@ -3,14 +3,17 @@
 //! sqlx's own pool pings each connection as it comes back, which doubles the round trips of a read.
 //! Here a connection is reused if its last user left it idle, and closed otherwise.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use deadpool::Runtime;
-use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleResult};
-use sqlx::postgres::{PgConnectOptions, PgRow};
-use sqlx::{ConnectOptions, Execute, FromRow, PgConnection, Postgres};
+use deadpool::managed::{Object, Pool, PoolError};
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::{Execute, Executor, FromRow, Postgres, SqlStr};
 
+use crate::connection::{self, Connector, is_disconnect};
+use crate::replica::Replica;
 use crate::statement::Statement;
 use crate::{Tx, runtime_role};
 
@@ -38,24 +41,44 @@ impl Scope {
 
 /// The database, as a role that row security applies to.
 #[derive(Clone)]
-pub struct Database(Pool<Connector>);
+pub struct Database {
+    pool: Pool<Connector>,
+    replica: Option<Arc<Replica>>,
+}
 
 impl Database {
     /// Connects, and refuses a role that could get around row security or a schema of another version.
     pub async fn connect(url: &str) -> anyhow::Result<Self> {
-        let options: PgConnectOptions = url.parse().context("DATABASE_URL is not a postgres:// URL")?;
-        let pool = Pool::builder(Connector(options.disable_statement_logging()))
+        let database = Self::unchecked("DATABASE_URL", url)?;
+        database.lease().await.context(
+            "cannot connect with DATABASE_URL (if its role does not exist yet, `tickets-mcp migrate` creates it)",
+        )?;
+        database.verify_role("DATABASE_URL").await?;
+        database.verify_schema().await?;
+        Ok(database)
+    }
+
+    /// The same database, whose [`Self::read`] goes to the streaming replica at `url` while that keeps up.
+    pub async fn with_replica(&self, url: &str) -> anyhow::Result<Self> {
+        Ok(Self { replica: Some(Replica::watch(self.clone(), url).await?), ..self.clone() })
+    }
+
+    pub(crate) fn unchecked(setting: &str, url: &str) -> anyhow::Result<Self> {
+        let pool = Pool::builder(Connector(connection::options(setting, url)?))
             .max_size(MAX_CONNECTIONS)
             .wait_timeout(Some(CONNECTION_WAIT))
             .create_timeout(Some(CONNECTION_WAIT))
             .runtime(Runtime::Tokio1)
             .build()?;
-        let database = Self(pool);
-        let mut lease = database.lease().await.context(
-            "cannot connect with DATABASE_URL (if its role does not exist yet, `tickets-mcp migrate` creates it)",
-        )?;
-        runtime_role::verify(&mut lease.connection).await?;
-        Ok(database)
+        Ok(Self { pool, replica: None })
+    }
+
+    pub(crate) async fn verify_role(&self, setting: &str) -> anyhow::Result<()> {
+        let mut lease = self.begin("BEGIN").await?;
+        runtime_role::verify(&mut lease.connection, setting).await?;
+        lease.connection.execute("ROLLBACK").await?;
+        lease.idle = true;
+        Ok(())
     }
 
     /// Starts a read. PostgreSQL refuses any write made through it.
@@ -81,32 +104,46 @@ impl Database {
     {
         let (sql, arguments) = crate::tx::into_parts(query)?;
         let statement = Statement::start(sql.as_str());
-        let (mut lease, rows) = statement.end(self.first_statement(sql, arguments).await)?;
-        lease.idle = true;
-        rows.iter().map(T::from_row).collect()
+        statement.end(self.run_alone(&sql, &arguments).await)?.iter().map(T::from_row).collect()
+    }
+
+    /// Runs one statement of a read.
+    pub(crate) async fn run_read(&self, sql: &SqlStr, arguments: &PgArguments) -> sqlx::Result<Vec<PgRow>> {
+        if let Some(replica) = &self.replica
+            && let Some(result) = Box::pin(replica.read(sql, arguments)).await
+        {
+            return result;
+        }
+        self.run_alone(sql, arguments).await
     }
 
     /// Runs a statement that is safe to repeat, moving on from connections that died in the pool.
-    /// The connection comes back marked busy.
-    pub(crate) async fn first_statement(
-        &self,
-        sql: sqlx::SqlStr,
-        arguments: sqlx::postgres::PgArguments,
-    ) -> sqlx::Result<(Lease, Vec<PgRow>)> {
+    pub(crate) async fn run_alone(&self, sql: &SqlStr, arguments: &PgArguments) -> sqlx::Result<Vec<PgRow>> {
         loop {
             let mut lease = self.lease().await?;
-            let reused = Object::metrics(&lease).recycle_count > 0;
             lease.idle = false;
-            match sqlx::query_with(sql.clone(), arguments.clone()).fetch_all(&mut lease.connection).await {
-                Ok(rows) => return Ok((lease, rows)),
-                Err(error) if reused && is_disconnect(&error) => {}
-                Err(error) => return Err(error),
+            let result = lease.run_alone(sql.clone(), arguments.clone()).await;
+            lease.idle = result.is_ok();
+            if !result.as_ref().is_err_and(|error| lease.died_in_pool(error)) {
+                return result;
+            }
+        }
+    }
+
+    /// Opens a transaction, moving on likewise. The connection comes back marked busy.
+    pub(crate) async fn begin(&self, begin: &'static str) -> sqlx::Result<Lease> {
+        loop {
+            let mut lease = self.lease().await?;
+            lease.idle = false;
+            match lease.connection.execute(begin).await {
+                Err(error) if lease.died_in_pool(&error) => {}
+                result => return result.map(|_| lease),
             }
         }
     }
 
     async fn lease(&self) -> sqlx::Result<Lease> {
-        match self.0.get().await {
+        match self.pool.get().await {
             Ok(object) => Ok(Lease(Some(object))),
             Err(PoolError::Backend(error)) => Err(error),
             Err(_) => Err(sqlx::Error::PoolTimedOut),
@@ -114,23 +151,14 @@ impl Database {
     }
 }
 
-fn is_disconnect(error: &sqlx::Error) -> bool {
-    match error {
-        sqlx::Error::Io(_) => true,
-        // 57P01 to 57P05: the server shut down, crashed or ended the session.
-        sqlx::Error::Database(error) => error.code().is_some_and(|code| code.starts_with("57P")),
-        _ => false,
-    }
-}
-
-pub(crate) struct Pooled {
-    pub(crate) connection: PgConnection,
-    /// No statement is running and no transaction is open.
-    pub(crate) idle: bool,
-}
-
 /// A connection on loan. Dropped while busy, it is closed, so a cancelled call leaves nothing behind.
 pub(crate) struct Lease(Option<Object<Connector>>);
+
+impl Lease {
+    fn died_in_pool(&self, error: &sqlx::Error) -> bool {
+        Object::metrics(self).recycle_count > 0 && is_disconnect(error)
+    }
+}
 
 impl std::ops::Deref for Lease {
     type Target = Object<Connector>;
@@ -151,20 +179,5 @@ impl Drop for Lease {
         if let Some(busy) = self.0.take_if(|pooled| !pooled.idle) {
             drop(Object::take(busy));
         }
-    }
-}
-
-pub(crate) struct Connector(PgConnectOptions);
-
-impl Manager for Connector {
-    type Type = Pooled;
-    type Error = sqlx::Error;
-
-    async fn create(&self) -> sqlx::Result<Pooled> {
-        Ok(Pooled { connection: self.0.connect().await?, idle: true })
-    }
-
-    async fn recycle(&self, _: &mut Pooled, _: &Metrics) -> RecycleResult<sqlx::Error> {
-        Ok(())
     }
 }

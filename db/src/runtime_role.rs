@@ -3,8 +3,6 @@
 use anyhow::{Context, bail};
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
-use crate::MIGRATIONS;
-
 const HOW_TO_GET_ONE: &str = "Set DATABASE_OWNER_URL to this URL, set DATABASE_URL to the same database with a new \
     role name and password (postgres://tickets_app:PASSWORD@HOST/DATABASE), and run `tickets-mcp migrate`, \
     which creates that role.";
@@ -26,25 +24,14 @@ async fn excess_power(connection: &mut PgConnection, role: &str) -> sqlx::Result
     .await
 }
 
-/// Refuses a connection that row security would not hold, or whose schema this binary does not know.
-pub(crate) async fn verify(connection: &mut PgConnection) -> anyhow::Result<()> {
+/// Refuses a connection that row security would not hold. `setting` names where its URL came from.
+pub(crate) async fn verify(connection: &mut PgConnection, setting: &str) -> anyhow::Result<()> {
     let role: String = sqlx::query_scalar("SELECT session_user::text").fetch_one(&mut *connection).await?;
     if let Some(power) = excess_power(connection, &role).await? {
         bail!(
-            "DATABASE_URL connects as `{role}`, which (itself or through a role that it belongs to) {power}, \
+            "{setting} connects as `{role}`, which (itself or through a role that it belongs to) {power}, \
              so row security would not protect the tenants. {HOW_TO_GET_ONE}"
         );
-    }
-    let expected = MIGRATIONS.iter().map(|migration| migration.version).max();
-    let found: Option<i64> = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations")
-        .fetch_one(connection)
-        .await
-        .context("the database is not set up for this role: run `tickets-mcp migrate`")?;
-    if found < expected {
-        bail!("the database's schema is older than this binary: run `tickets-mcp migrate`");
-    }
-    if found > expected {
-        bail!("the database's schema is newer than this binary: upgrade tickets-mcp");
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ impl Tx {
 
     pub(crate) async fn begin(database: Database, scope: Scope, begin: &'static str) -> sqlx::Result<Self> {
         let statement = Statement::start(begin);
-        let (lease, _) = statement.end(database.first_statement(begin.into_sql_str(), PgArguments::default()).await)?;
+        let lease = statement.end(database.begin(begin).await)?;
         let mut tx = Self { database, scope, transaction: Some(lease) };
         tx.enter().await?;
         Ok(tx)
@@ -117,9 +117,7 @@ impl Tx {
             return statement.end(sqlx::query_with(sql, arguments).fetch_all(&mut lease.connection).await);
         }
         let (sql, arguments) = scoped_read(&sql, arguments, self.scope)?;
-        let (mut lease, rows) = statement.end(self.database.first_statement(sql, arguments).await)?;
-        lease.idle = true;
-        Ok(rows)
+        statement.end(self.database.run_read(&sql, &arguments).await)
     }
 }
 

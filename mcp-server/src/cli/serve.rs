@@ -21,6 +21,9 @@ pub struct Serve {
     /// Where browsers reach the agent's chat page, so that people can sign in to it
     #[arg(long, env = "TICKETS_CHAT_URL", value_name = "URL")]
     chat_url: Option<String>,
+    /// A streaming replica for read operations, as the restricted role
+    #[arg(long, env = "DATABASE_READ_URL", hide_env_values = true, value_name = "URL")]
+    database_read_url: Option<String>,
     /// Make a key for the demo tenant, and print Inspector commands and a client config
     #[arg(long)]
     welcome: bool,
@@ -34,7 +37,11 @@ impl Serve {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let hosts = AllowedHosts::new(&self.allowed_hosts)?;
         let chat_url = site_address("TICKETS_CHAT_URL", self.chat_url.as_deref())?;
-        let server = Arc::new(settings.server().await?);
+        let mut server = settings.server().await?;
+        if let Some(url) = super::settings::given(&self.database_read_url) {
+            server.reads = server.database.with_replica(url).await?;
+        }
+        let server = Arc::new(server);
         let listener = TcpListener::bind(&self.bind).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {}; choose another with --bind", self.bind))?;

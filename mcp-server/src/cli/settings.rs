@@ -37,7 +37,7 @@ pub struct Settings {
 }
 
 /// `NAME=` in a compose or `.env` file means unset.
-fn given(setting: &Option<String>) -> Option<&str> {
+pub fn given(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().filter(|value| !value.trim().is_empty())
 }
 
@@ -73,6 +73,6 @@ impl Settings {
         let embedder = self.semantic.embedder()?;
         let database = super::database::open(self).await?;
         super::database::prepare_semantic_search(self, &database).await?;
-        Ok(Server { gate, options: self.options.clone(), embedder, database })
+        Ok(Server { gate, options: self.options.clone(), embedder, reads: database.clone(), database })
     }
 }

@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use crate::access::{Caller, Gate, Granted};
 use crate::error::{Result, ToolError};
-use crate::operation::{Call, Secrets, Spec};
+use crate::operation::{Call, Effect, Secrets, Spec};
 use crate::options::Options;
 use crate::output::Output;
 use crate::semantic::Embedder;
@@ -21,6 +21,8 @@ use crate::{arguments, audit, entities};
 
 pub struct Server {
     pub database: Database,
+    /// For read operations alone: `database`, or a replica of it that may be a moment behind.
+    pub reads: Database,
     pub gate: Gate,
     pub options: Options,
     /// Set while semantic search is on.
@@ -64,7 +66,8 @@ impl Server {
         let rules = &entry.definition().rules;
         let mut arguments =
             arguments::clean(rules, arguments).map_err(|error| self.redirect(error, caller, &entry.spec))?;
-        let mut reading = self.database.read(caller.scope());
+        let source = if entry.spec.effect == Effect::Read { &self.reads } else { &self.database };
+        let mut reading = source.read(caller.scope());
         arguments::resolve_tickets(rules, &mut arguments, &mut reading).await?;
         if entry.spec.effect.is_write() {
             // Boxed, so that a read does not carry a write's large state around.

@@ -92,10 +92,10 @@ async fn require_key(State(keys): State<Arc<Authenticator>>, mut request: Reques
     }
 }
 
-async fn ready(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
-    let ping = server.database.outside_tenants::<()>(sqlx::query("SELECT"));
-    match tokio::time::timeout(READY_TIMEOUT, ping).await {
-        Ok(Ok(_)) => (StatusCode::OK, "ready\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
+async fn ready(State(server): State<Arc<Server>>) -> (StatusCode, String) {
+    let readiness = tokio::time::timeout(READY_TIMEOUT, server.database.readiness()).await;
+    match readiness.unwrap_or(Err("the database does not answer")) {
+        Ok(()) => (StatusCode::OK, "ready\n".into()),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
     }
 }
