@@ -2,6 +2,7 @@ SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
 .PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
 .PHONY: lab test-labs time-rebuild bench-scale bench-import
+.PHONY: test-faults test-deploy release-dump
 
 # A target with two hashes is listed. The others are for maintainers.
 help:
@@ -29,6 +30,18 @@ test-semantic:
 test-llama: postgres
 	cargo build --locked --workspace
 	scripts/check-llama
+
+# Kills the server and restarts PostgreSQL 100 times each, during writes.
+test-faults: postgres build
+	TICKETS_FAULT_ROUNDS=100 python3 scripts/checks/faults.py
+
+# Checks replicas, PgBouncer, TLS, a standby and backups. Needs nginx and pgbouncer.
+test-deploy: postgres build
+	python3 scripts/checks/deploy.py
+
+# Writes this release's database fixture, which later releases must open.
+release-dump: postgres build
+	python3 scripts/checks/release_dump.py
 
 # Follows the README and the labs. LABS="readme 3" chooses some.
 test-labs: postgres

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.request import Request, urlopen
 
+from cluster import postgres_programs
 from processes import (
     AGENT_BINARY,
     BINARY,
@@ -52,14 +53,6 @@ def check_declarations(services: dict[str, Service]) -> None:
     members = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["members"]
     copied = (ROOT / ".dockerignore").read_text().splitlines()
     expect("crates left out of the image's build", [crate for crate in members if f"!{crate}" not in copied], [])
-
-
-def postgres_programs() -> Path:
-    on_path = [Path(found) for found in [shutil.which("initdb", path=os.environ.get("TICKETS_PG_BIN"))] if found]
-    installed = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *Path("/opt/tickets-mcp").glob("*/bin/initdb")]
-    for initdb in [*on_path, *sorted(installed, reverse=True)]:
-        return initdb.parent
-    raise SystemExit("Set TICKETS_PG_BIN to the folder of PostgreSQL's initdb.")
 
 
 @contextmanager

@@ -69,3 +69,7 @@ def open_chat_link(process: subprocess.Popen[str], log: Path) -> str:
     """The page that the link leads to."""
     with build_opener(HTTPCookieProcessor()).open(chat_link(process, log)) as page:
         return str(page.read().decode())
+
+
+def expect_mention(what: str, text: str, part: str) -> None:
+    expect(what, part if part in text else text, part)

@@ -1,0 +1,16 @@
+"""Checks each way of deploying that docs/deploying.md describes. Arguments pick some of them."""
+
+import sys
+
+from daemons import Sandbox, section
+from deploy_backup import check_backup
+from deploy_managed import check_managed
+from deploy_nginx import check_two_replicas
+from deploy_standby import check_standby
+
+CHECKS = {"nginx": check_two_replicas, "managed": check_managed, "standby": check_standby, "backup": check_backup}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or CHECKS:
+        with section(name), Sandbox() as sandbox:
+            CHECKS[name](sandbox)
