@@ -67,7 +67,9 @@ def portable_dump(cluster: Cluster) -> str:
     """SQL that any client can run on any later PostgreSQL, as any owner."""
     options = ["--no-owner", "--no-privileges", "--rows-per-insert=1000", "--encoding=UTF8"]
     dump = run([str(cluster.programs / "pg_dump"), *options, cluster.url("postgres")], {})
-    dump = re.sub(r"^--\n-- .*\n--\n|^-- Dumped .*\n|^\\(un)?restrict .*\n|^SET \w+_timeout .*\n", "", dump, flags=re.MULTILINE)
+    dump = re.sub(
+        r"^--\n-- .*\n--\n|^-- Dumped .*\n|^\\(un)?restrict .*\n|^SET \w+_timeout .*\n", "", dump, flags=re.MULTILINE
+    )
     return re.sub(r";\n\n+", ";\n", dump).replace(" TO tickets_owner ", " TO CURRENT_USER ").strip() + "\n"
 
 
