@@ -11,6 +11,7 @@ x-locked-down: &locked-down
 # A name with no value is passed on from your shell or .env when set there.
 x-telemetry: &telemetry
   TICKETS_LOG:
+  TICKETS_LOG_FORMAT:
   OTEL_EXPORTER_OTLP_ENDPOINT:
   OTEL_EXPORTER_OTLP_TRACES_ENDPOINT:
   OTEL_EXPORTER_OTLP_HEADERS:
@@ -73,6 +74,12 @@ services:
       TICKETS_SMTP_URL:
       TICKETS_MAIL_FROM:
       TICKETS_WEBHOOK_ALLOW:
+      TICKETS_METRICS_BIND:
+      TICKETS_RATE_LIMIT:
+      TICKETS_MAX_TENANT_CALLS:
+      TICKETS_MAX_CONNECTIONS:
+      TICKETS_CLIENT_TIMEOUT_SECONDS:
+      TICKETS_TRUSTED_PROXIES:
     volumes:
       - ./agent-config:/agent-config:ro
     networks: [default, agent]

@@ -101,9 +101,15 @@ fn turned_away(error: &ServiceError) -> Option<(&'static str, Duration)> {
     let ServiceError::TransportSend(sending) = error else { return None };
     match sending.error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
         StreamableHttpError::Client(error) if error.is_connect() => Some(("The server is not running", RETRY_PAUSE)),
-        StreamableHttpError::HttpStatus(refusal) if refusal.status == 429 => {
+        StreamableHttpError::HttpStatus(refusal) => {
             let asked = refusal.retry_after.as_deref().and_then(crate::retry_after::parse);
-            Some(("The server's rate limit was reached", asked.unwrap_or_default().max(RETRY_PAUSE)))
+            let why = match refusal.status {
+                status if status == 429 => "The server's rate limit was reached",
+                // Without Retry-After it may be a proxy's, sent after the call had run.
+                status if status == 503 && asked.is_some() => "The server is busy",
+                _ => return None,
+            };
+            Some((why, asked.unwrap_or_default().max(RETRY_PAUSE)))
         }
         _ => None,
     }

@@ -29,7 +29,7 @@ pub fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Re
 
 /// Puts a failure's cause on stderr.
 pub fn exit_status(result: anyhow::Result<()>) -> ExitCode {
-    result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    result.inspect_err(crate::logs::announce_failure).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// Prints a line. Unlike `println!`, it does not panic when the reader has gone, as `head` does.

@@ -12,7 +12,7 @@ mod statement;
 mod tx;
 
 pub use owner::Owner;
-pub use pool::{Database, Scope};
+pub use pool::{Database, PoolUse, Scope};
 pub use tx::Tx;
 
 pub(crate) static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();

@@ -142,6 +142,11 @@ impl Database {
         }
     }
 
+    pub fn pool_use(&self) -> PoolUse {
+        let status = self.pool.status();
+        PoolUse { most: status.max_size, busy: status.size - status.available, waiting: status.waiting }
+    }
+
     async fn lease(&self) -> sqlx::Result<Lease> {
         match self.pool.get().await {
             Ok(object) => Ok(Lease(Some(object))),
@@ -149,6 +154,14 @@ impl Database {
             Err(_) => Err(sqlx::Error::PoolTimedOut),
         }
     }
+}
+
+/// How many of the pool's connections are in use.
+pub struct PoolUse {
+    pub most: usize,
+    pub busy: usize,
+    /// Queries that wait for a connection.
+    pub waiting: usize,
 }
 
 /// A connection on loan. Dropped while busy, it is closed, so a cancelled call leaves nothing behind.

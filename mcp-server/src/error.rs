@@ -24,6 +24,8 @@ pub enum ToolError {
     Contended,
     #[error("The query took too long. Add a filter, such as a date range, and try again.")]
     TimedOut,
+    #[error("Too many sign-ins have failed. Try again in {} s.", crate::limits::whole_seconds(*.0))]
+    WrongPasswords(std::time::Duration),
     /// The cause goes to the log, never to the caller.
     #[error(
         "The server could not complete this call. Try again; if it keeps failing, the cause is in the server's log."
@@ -64,6 +66,7 @@ impl ToolError {
             Self::Waiting(_) => "waiting",
             Self::Contended => "contended",
             Self::TimedOut => "timed_out",
+            Self::WrongPasswords(_) => "wrong_passwords",
             Self::Internal(_) => "failed",
         }
     }

@@ -19,6 +19,8 @@ pub mod entity;
 pub mod error;
 pub mod export;
 pub mod import;
+pub mod limits;
+pub mod metrics;
 pub mod operation;
 pub mod options;
 pub mod outbox;

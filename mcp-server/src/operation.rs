@@ -123,4 +123,19 @@ impl<'a> Call<'a> {
     pub fn separate_transaction(&self) -> impl Future<Output = sqlx::Result<Tx>> + Send + use<'a> {
         self.server.database.write(Scope::team(self.caller.tenant))
     }
+
+    /// Runs a check of a password, which gives `None` for a wrong one, unless this caller has sent too many of those.
+    pub fn check_password<T, F>(&self, check: F) -> impl Future<Output = Result<T>> + use<'a, T, F>
+    where
+        F: Future<Output = Result<Option<T>>>,
+    {
+        let (wrong, who) = (&self.server.wrong_passwords, (self.caller.tenant, self.caller.identity()));
+        async move {
+            wrong.check(&who).map_err(ToolError::WrongPasswords)?;
+            check.await?.ok_or_else(|| {
+                wrong.charge(&who);
+                ToolError::refused(crate::accounts::SIGN_IN_FAILED)
+            })
+        }
+    }
 }

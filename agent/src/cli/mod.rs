@@ -51,7 +51,7 @@ enum Command {
 pub fn run() -> anyhow::Result<()> {
     tickets_common::load_env_file()?;
     let Cli { command, settings } = Cli::parse();
-    tickets_common::log_to_stderr(settings.log);
+    tickets_common::log_to_stderr(settings.log, settings.log_format);
     let _traces = tickets_common::telemetry::export_traces("tickets-agent")?;
     tickets_common::block_on(command.run(&settings))
 }

@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::Context;
+use tickets_common::announce;
 use tickets_common::web::origin::AllowedHosts;
 use tickets_common::web::site_address;
 use tokio::net::TcpListener;
@@ -44,9 +45,9 @@ impl Serve {
             chat: chat_url.unwrap_or(local_url(listener.local_addr()?)?),
             server: public_url.unwrap_or(agent.profile.server.join("/")?),
         };
-        eprintln!("Model: {}", agent.profile.model.name());
+        announce(format!("Model: {}", agent.profile.model.name()));
         let site = Site::new(agent, settings.key()?, addresses)?;
-        eprintln!("Chat page: {}", site.ready_link());
+        announce(format!("Chat page: {}", site.ready_link()));
         // Conversations live in memory, so there is nothing to finish.
         tokio::select! {
             served = site.serve(listener, hosts) => served,

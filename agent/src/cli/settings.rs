@@ -42,6 +42,9 @@ pub struct Settings {
     /// error, warn, info or debug
     #[arg(long, global = true, env = "TICKETS_LOG", default_value = "info", value_name = "LEVEL")]
     pub log: LevelFilter,
+    /// text or json
+    #[arg(long, global = true, env = "TICKETS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub log_format: tickets_common::LogFormat,
     /// More questions for the scripted model [default: agent/script.yml if present]
     #[arg(long, global = true, env = "TICKETS_AGENT_SCRIPT", value_name = "FILE")]
     script: Option<PathBuf>,

@@ -147,6 +147,21 @@ fn the_servers_rate_limit_is_waited_out_within_reason() {
 }
 
 #[test]
+fn a_busy_server_is_asked_again_only_if_it_says_when() {
+    let stack = Stack::demo();
+    let (server, has_refused) = (stack.server.url.clone(), AtomicBool::new(false));
+    let proxy = MockModel::start(move |request| match request.body["params"]["arguments"]["ticket_id"].as_str() {
+        Some("TKT-1001") if !has_refused.swap(true, Ordering::Relaxed) => Reply::http(503, &["retry-after: 0"], ""),
+        Some("TKT-1002") => Reply::http(503, &[], ""),
+        _ => forward(request, &server),
+    });
+    let model = MockModel::replying([Reply::calls(&[get(0)]), Reply::calls(&[get(1)]), Reply::text("One.")]);
+    Finished::of(&mut agent(&stack, &model, &["ask", "Go.", "--mcp-url", &proxy.url.replace("/v1", "/mcp")])).stdout();
+    assert_eq!(proxy.requests().into_iter().filter(is_call).count(), 3);
+    assert_eq!(model.requests()[2].results()[0]["ticket"]["id"], "TKT-1001");
+}
+
+#[test]
 fn a_call_that_may_have_arrived_is_not_sent_again() {
     let stack = Stack::demo();
     let server = stack.server.url.clone();

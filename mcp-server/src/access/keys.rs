@@ -1,7 +1,7 @@
 //! Bearer keys. Only a key's hash is stored.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::http::HeaderMap;
@@ -48,6 +48,8 @@ pub async fn create(tx: &mut Tx, caller: &Caller) -> sqlx::Result<(KeyId, String
 pub struct Authenticator {
     database: Database,
     recent: Mutex<Recent>,
+    /// Shared out by hash. When trust in a busy key runs out, one request asks the database and the rest wait for it.
+    lookups: [tokio::sync::Mutex<()>; 64],
 }
 
 #[derive(sqlx::FromRow)]
@@ -71,18 +73,36 @@ struct DelegationRow {
 
 impl Authenticator {
     pub fn new(database: Database) -> Self {
-        Self { database, recent: Mutex::default() }
+        Self { database, recent: Mutex::default(), lookups: std::array::from_fn(|_| Default::default()) }
+    }
+
+    /// Whether this key was valid when it was last looked up.
+    pub fn remembers(&self, secret: &str) -> bool {
+        self.recent().contains_key(&hash(secret))
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Recent> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn trusted(&self, hash: &[u8; 32]) -> Option<Arc<Caller>> {
+        self.recent().get(hash).filter(|(since, _)| since.elapsed() < TRUSTED_FOR).map(|(_, caller)| caller.clone())
     }
 
     pub async fn caller(&self, secret: &str) -> sqlx::Result<Option<Arc<Caller>>> {
         let hash = hash(secret);
-        let asked_at = Instant::now();
-        let recent = || self.recent.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if let Some((_, caller)) = recent().get(&hash).filter(|(since, _)| since.elapsed() < TRUSTED_FOR) {
-            return Ok(Some(caller.clone()));
+        if let Some(caller) = self.trusted(&hash) {
+            return Ok(Some(caller));
         }
+        // A lookup that takes longer than this gives an answer too old to share.
+        let lookup = self.lookups[usize::from(hash[0]) % self.lookups.len()].lock();
+        let _lookup = tokio::time::timeout(TRUSTED_FOR, lookup).await;
+        if let Some(caller) = self.trusted(&hash) {
+            return Ok(Some(caller));
+        }
+        let asked_at = Instant::now();
         let caller = self.find(secret).await?.map(Arc::new);
-        let mut recent = recent();
+        let mut recent = self.recent();
         // Each sign-in to a chat page brings a new key, so stale ones go before the map grows.
         if recent.len() == recent.capacity() {
             recent.retain(|_, (since, _)| since.elapsed() < TRUSTED_FOR);

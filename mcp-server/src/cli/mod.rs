@@ -79,7 +79,8 @@ pub fn run() -> anyhow::Result<()> {
     tickets_common::load_env_file()?;
     let Cli { command, settings } = Cli::parse();
     let serves = matches!(command, Command::Serve(_) | Command::Stdio(_));
-    log_to_stderr(settings.log.unwrap_or(if serves { LevelFilter::INFO } else { LevelFilter::WARN }));
+    let level = settings.log.unwrap_or(if serves { LevelFilter::INFO } else { LevelFilter::WARN });
+    log_to_stderr(level, settings.log_format);
     let _traces = tickets_common::telemetry::export_traces("tickets-mcp")?;
     tickets_common::block_on(command.run(&settings))
 }

@@ -2,11 +2,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use tickets_common::announce;
 use tickets_common::web::origin::AllowedHosts;
 use tickets_common::web::site_address;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::settings::given;
 use super::{Grant, Settings, welcome};
 use crate::transport::{http, stdio};
 
@@ -30,6 +32,11 @@ pub struct Serve {
     /// With --welcome: reuse the key in this file, as `key create --keep-in` does
     #[arg(long, requires = "welcome", value_name = "FILE")]
     keep_key_in: Option<std::path::PathBuf>,
+    /// Serve Prometheus metrics at /metrics on this address [default: off]
+    #[arg(long, env = "TICKETS_METRICS_BIND", value_name = "ADDR")]
+    metrics_bind: Option<String>,
+    #[command(flatten)]
+    limits: crate::limits::Settings,
 }
 
 impl Serve {
@@ -38,20 +45,27 @@ impl Serve {
         let hosts = AllowedHosts::new(&self.allowed_hosts)?;
         let chat_url = site_address("TICKETS_CHAT_URL", self.chat_url.as_deref())?;
         let mut server = settings.server().await?;
-        if let Some(url) = super::settings::given(&self.database_read_url) {
+        if let Some(url) = given(&self.database_read_url) {
             server.reads = server.database.with_replica(url).await?;
         }
         let server = Arc::new(server);
-        let listener = TcpListener::bind(&self.bind).await;
-        let listener =
-            listener.with_context(|| format!("cannot listen on {}; choose another with --bind", self.bind))?;
-        eprintln!("Listening on http://{}/mcp", listener.local_addr()?);
+        let listener = listen(&self.bind, "--bind").await?;
+        let mut metrics_listener = None;
+        if let Some(address) = given(&self.metrics_bind) {
+            let address = metrics_listener.insert(listen(address, "--metrics-bind").await?).local_addr()?;
+            announce(format!("Metrics on http://{address}/metrics"));
+        }
+        announce(format!("Listening on http://{}/mcp", listener.local_addr()?));
         if self.welcome {
             let shown = welcome::show(&server, settings, listener.local_addr()?, self.keep_key_in.as_deref()).await;
             shown.context("--welcome needs the `support` agent and the `demo` tenant")?;
         }
-        http::serve(server, listener, hosts, chat_url).await
+        http::serve(server, listener, metrics_listener, http::Setup { hosts, chat_url, limits: self.limits }).await
     }
+}
+
+async fn listen(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
 }
 
 pub async fn stdio(grant: &Grant, settings: &Settings) -> anyhow::Result<()> {

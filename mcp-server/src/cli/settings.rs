@@ -30,6 +30,9 @@ pub struct Settings {
     /// error, warn, info or debug [default: info when serving, else warn]
     #[arg(long, global = true, env = "TICKETS_LOG", value_name = "LEVEL")]
     pub log: Option<LevelFilter>,
+    /// text or json
+    #[arg(long, global = true, env = "TICKETS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub log_format: tickets_common::LogFormat,
     #[command(flatten)]
     pub options: Options,
     #[command(flatten)]
@@ -73,6 +76,13 @@ impl Settings {
         let embedder = self.semantic.embedder()?;
         let database = super::database::open(self).await?;
         super::database::prepare_semantic_search(self, &database).await?;
-        Ok(Server { gate, options: self.options.clone(), embedder, reads: database.clone(), database })
+        Ok(Server {
+            gate,
+            options: self.options.clone(),
+            embedder,
+            reads: database.clone(),
+            database,
+            wrong_passwords: crate::limits::wrong_passwords(),
+        })
     }
 }

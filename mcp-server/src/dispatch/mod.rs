@@ -13,11 +13,12 @@ use tracing::Instrument;
 
 use crate::access::{Caller, Gate, Granted};
 use crate::error::{Result, ToolError};
+use crate::limits::Buckets;
 use crate::operation::{Call, Effect, Secrets, Spec};
 use crate::options::Options;
 use crate::output::Output;
 use crate::semantic::Embedder;
-use crate::{arguments, audit, entities};
+use crate::{arguments, audit, entities, metrics};
 
 pub struct Server {
     pub database: Database,
@@ -27,6 +28,8 @@ pub struct Server {
     pub options: Options,
     /// Set while semantic search is on.
     pub embedder: Option<Embedder>,
+    /// By caller.
+    pub wrong_passwords: Buckets,
 }
 
 impl Server {
@@ -49,7 +52,9 @@ impl Server {
             Some(granted) => self.run(caller, granted, arguments).instrument(span.clone()).await,
             None => Err(ToolError::UnknownTool),
         };
-        let micros = started.elapsed().as_micros();
+        let took = started.elapsed();
+        metrics::count_call(tool, result.as_ref().map_or_else(ToolError::outcome, |_| "ok"), took);
+        let micros = took.as_micros() as u64;
         match &result {
             Ok(_) => tracing::info!(parent: &span, outcome = "ok", micros),
             Err(ToolError::Internal(cause)) => tracing::error!(parent: &span, outcome = "failed", micros, ?cause),

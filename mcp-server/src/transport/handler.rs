@@ -17,6 +17,7 @@ use tickets_common::telemetry::TRACEPARENT;
 use crate::access::Caller;
 use crate::dispatch::{Server, traced};
 use crate::error::ToolError;
+use crate::limits::admission::note_failure;
 use crate::surface::{self, Service, View};
 
 #[derive(Clone)]
@@ -71,7 +72,12 @@ impl ServerHandler for Handler {
         match traced(caller, traceparent(&context), call).await.and_then(|output| output.to_value()) {
             Ok(output) => Ok(CallToolResult::structured(output).into()),
             Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
-            Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()),
+            Err(error) => {
+                if let Some(request) = context.extensions.get::<Parts>() {
+                    note_failure(&request.extensions, &error);
+                }
+                Ok(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into())
+            }
         }
     }
 }

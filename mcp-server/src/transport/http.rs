@@ -8,9 +8,8 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::WWW_AUTHENTICATE;
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use futures_util::FutureExt;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -19,37 +18,56 @@ use tickets_common::web::origin::{self, AllowedHosts};
 use tokio::net::TcpListener;
 use url::Url;
 
+use super::connections::Connections;
 use super::handler::Handler;
 use super::{MAX_MESSAGE_BYTES, chat_key, shortcut};
-use crate::access::keys::{Authenticator, bearer};
+use crate::access::keys::bearer;
 use crate::dispatch::Server;
+use crate::limits::admission::{Admission, admit_call, admit_page};
+use crate::limits::body::turn_away;
+use crate::limits::{self, keys::GuardedKeys};
+use crate::metrics::{
+    self,
+    endpoint::{self, Gauges},
+};
 use crate::surface::SERVICES;
 
 /// How long calls in flight may take to finish after a signal.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
 const READY_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// What `serve` was told, checked before any port opens.
+pub struct Setup {
+    pub hosts: AllowedHosts,
+    pub chat_url: Option<Url>,
+    pub limits: limits::Settings,
+}
+
 /// Serves until Ctrl-C or SIGTERM.
 pub async fn serve(
     server: Arc<Server>,
     listener: TcpListener,
-    hosts: AllowedHosts,
-    chat_url: Option<Url>,
+    metrics_listener: Option<TcpListener>,
+    setup: Setup,
 ) -> anyhow::Result<()> {
     crate::background::start(server.clone());
     let stop = tickets_common::shutdown_signal()?.shared();
-    // Without TCP_NODELAY a reply can wait 40 ms for the client's delayed acknowledgement.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let serving = axum::serve(listener, router(server, hosts, chat_url)).with_graceful_shutdown(stop.clone());
+    let limits = &setup.limits;
+    let admission = Arc::new(Admission::new(limits, server.database.pool_use().most));
+    let connections = Arc::new(Connections::new(limits.max_connections.get() as usize, limits.client_timeout()));
+    if let Some(listener) = metrics_listener {
+        let (database, admission, connections) = (server.database.clone(), admission.clone(), connections.clone());
+        endpoint::start(listener, Gauges { database, admission, connections });
+    }
     tokio::select! {
-        served = serving => served?,
+        () = connections.serve(listener, router(server, admission, setup), stop.clone()) => {}
         () = stop.then(|()| tokio::time::sleep(SHUTDOWN_GRACE)) => tracing::warn!("closing the connections still open"),
     }
     tracing::info!("stopped");
     Ok(())
 }
 
-fn router(server: Arc<Server>, hosts: AllowedHosts, chat_url: Option<Url>) -> Router {
+fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Router {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -59,21 +77,24 @@ fn router(server: Arc<Server>, hosts: AllowedHosts, chat_url: Option<Url>) -> Ro
     let handler = Handler { server: server.clone(), fixed_caller: None };
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
     let paths = SERVICES.iter().map(|service| format!("/mcp/{}", service.name)).chain(["/mcp".into()]);
+    let keys = GuardedKeys::new(server.database.clone(), setup.limits.trusted_proxies.clone());
+    let pages = crate::web::router(server.clone(), setup.chat_url, setup.limits.trusted_proxies);
     paths
         .fold(Router::new(), |router, path| router.route_service(&path, mcp.clone()))
         .route_layer(from_fn_with_state(server.clone(), shortcut::answer))
         .route(KEY_PATH, chat_key::routes())
-        .route_layer(from_fn_with_state(Arc::new(Authenticator::new(server.database.clone())), require_key))
-        .merge(crate::web::router(server.clone(), chat_url))
-        .route_layer(from_fn_with_state(Arc::new(hosts), origin::check))
+        .route_layer(from_fn_with_state(admission.clone(), admit_call))
+        .route_layer(from_fn_with_state(Arc::new(keys), require_key))
+        .merge(pages.route_layer(from_fn_with_state(admission, admit_page)))
+        .route_layer(from_fn_with_state(Arc::new(setup.hosts), origin::check))
         .route("/health", get("ok\n"))
         .route("/ready", get(ready))
         .with_state(server)
 }
 
-async fn require_key(State(keys): State<Arc<Authenticator>>, mut request: Request, next: Next) -> Response {
+async fn require_key(State(keys): State<Arc<GuardedKeys>>, mut request: Request, next: Next) -> Response {
     let caller = match bearer(request.headers()) {
-        Some(secret) => keys.caller(secret).await,
+        Some(secret) => keys.caller(secret, keys.proxies.client(&request)).await,
         None => Ok(None),
     };
     match caller {
@@ -82,13 +103,11 @@ async fn require_key(State(keys): State<Arc<Authenticator>>, mut request: Reques
             next.run(request).await
         }
         Ok(None) => {
+            metrics::count_refusal("unauthorized");
             let help = "Send `Authorization: Bearer KEY`. `tickets-mcp key create --agent support` makes a key.\n";
-            (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], help).into_response()
+            turn_away(request.into_body(), (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], help)).await
         }
-        Err(error) => {
-            tracing::error!(%error, "cannot check a key");
-            (StatusCode::SERVICE_UNAVAILABLE, "The key cannot be checked now. Try again shortly.\n").into_response()
-        }
+        Err(refusal) => turn_away(request.into_body(), refusal).await,
     }
 }
 

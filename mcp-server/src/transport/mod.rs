@@ -1,6 +1,7 @@
 //! Carries MCP over HTTP and stdio.
 
 mod chat_key;
+pub mod connections;
 mod handler;
 pub mod http;
 mod shortcut;

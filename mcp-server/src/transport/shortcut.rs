@@ -19,6 +19,7 @@ use tickets_common::telemetry::TRACEPARENT;
 use crate::access::Caller;
 use crate::dispatch::{Server, traced};
 use crate::error::ToolError;
+use crate::limits::admission::note_failure;
 use crate::surface::{self, Service};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -70,7 +71,10 @@ pub async fn answer(State(server): State<Arc<Server>>, request: Request, next: N
         Err(error @ ToolError::UnknownTool) => {
             format!(r#""error":{}"#, json!({ "code": -32602, "message": error.to_string() }))
         }
-        Err(error) => format!(r#""result":{{{},"isError":true}}"#, as_text(&error.to_string())),
+        Err(error) => {
+            note_failure(&parts.extensions, &error);
+            format!(r#""result":{{{},"isError":true}}"#, as_text(&error.to_string()))
+        }
     };
     ([(CONTENT_TYPE, "application/json")], format!(r#"{{"jsonrpc":"2.0","id":{},{outcome}}}"#, to_json(&call.id)))
         .into_response()

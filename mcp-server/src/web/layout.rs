@@ -16,9 +16,12 @@ pub struct Problem(pub StatusCode, pub &'static str);
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let way_back = html! { a href="/approvals" { "Back to approvals" } };
-        (self.0, LAYOUT.card("That did not work", Some(self.1), way_back)).into_response()
+        (self.0, problem_page(self.1)).into_response()
     }
+}
+
+pub fn problem_page(problem: &str) -> Page {
+    LAYOUT.card("That did not work", Some(problem), html! { a href="/approvals" { "Back to approvals" } })
 }
 
 impl From<ForeignForm> for Problem {

@@ -45,7 +45,7 @@ pub struct Attempt {
 impl Login {
     pub async fn attempt(&self, site: &Site, request: &HeaderMap) -> Result<Attempt, Problem> {
         visitor::check_form(request, &self.csrf)?;
-        let _turn = site.password_turn().await?;
+        let _turn = site.password_turns.acquire().await;
         let tenants = people::tenants(&site.server.database).await?;
         let mut tx = site.server.database.write(Scope::team(tenant_id(&tenants, &self.tenant))).await?;
         let Ok(email) = parse_email(&self.email) else { return Ok(Attempt { tx, user: None }) };

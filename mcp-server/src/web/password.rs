@@ -42,7 +42,7 @@ pub async fn submit(
     if form.password != form.repeated {
         return retry("The two passwords differ. Type them again.");
     }
-    let _turn = site.password_turn().await?;
+    let _turn = site.password_turns.acquire().await;
     let database = &site.server.database;
     let tenant = login::tenant_id(&people::tenants(database).await?, &form.tenant);
     let mut tx = database.write(Scope::team(tenant)).await?;

@@ -20,6 +20,7 @@ mod import_csv;
 mod import_json;
 mod import_mapping;
 mod inbox;
+mod limits;
 mod notifications;
 mod planning;
 mod plans;

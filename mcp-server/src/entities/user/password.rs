@@ -2,7 +2,7 @@
 
 use super::User;
 use crate::accounts::mail::{self, Purpose};
-use crate::accounts::{self, SIGN_IN_FAILED, passwords, tokens};
+use crate::accounts::{self, passwords, tokens};
 use crate::entities::prelude::*;
 
 /// Check a person's e-mail address and password, and say who they are. Use it to confirm an identity.
@@ -30,10 +30,14 @@ impl Operation for UserAuthenticate {
 
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {
         let code = self.code.as_ref().map(|code| code.0.as_str());
-        let mut tx = call.separate_transaction().await?;
-        let person = accounts::sign_in(&mut tx, &self.email.0, &self.password.0, code).await?;
-        tx.commit().await?;
-        let (user, _) = person.ok_or_else(|| ToolError::refused(SIGN_IN_FAILED))?;
+        let attempt = call.separate_transaction();
+        let sign_in = call.check_password(async {
+            let mut tx = attempt.await?;
+            let person = accounts::sign_in(&mut tx, &self.email.0, &self.password.0, code).await?;
+            tx.commit().await?;
+            Ok(person)
+        });
+        let (user, _) = sign_in.await?;
         entity::present::<User>(user, call).await
     }
 }
@@ -66,15 +70,15 @@ impl Operation for UserChangePassword {
     async fn run(self, call: &mut Call<'_>) -> Result<Self::Output> {
         entity::lock::<User>(self.user_id, call).await?;
         let attempt = call.separate_transaction();
-        let verify_and_hash = async {
+        let verify_and_hash = call.check_password(async {
             // Hashing comes first, so that an unfit new password does not use up the code.
             let hash = passwords::hash("new_password", &self.new_password.0).await?;
             let code = self.code.as_ref().map(|code| code.0.as_str());
             let mut tx = attempt.await?;
             let person = accounts::verify(&mut tx, Some(self.user_id), &self.current_password.0, code).await?;
             tx.commit().await?;
-            person.map(|_| hash).ok_or_else(|| ToolError::refused(SIGN_IN_FAILED))
-        };
+            Ok(person.map(|_| hash))
+        });
         let hash = call.sealed("new_password", verify_and_hash).await?;
         // This overwrites password_changed_at, so an approval goes stale if the password changes while it waits.
         passwords::store(&mut call.tx, self.user_id, &hash).await?;

@@ -1,0 +1,55 @@
+//! Where a request came from.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::str::FromStr;
+
+use axum::extract::Request;
+use ipnet::IpNet;
+
+/// The other end of a request's connection.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+/// The proxies whose `X-Forwarded-For` is believed.
+#[derive(Clone)]
+pub struct Proxies(Vec<IpNet>);
+
+impl FromStr for Proxies {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        let network = |text: &str| {
+            (text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from))).map_err(|_| {
+                format!("TICKETS_TRUSTED_PROXIES holds {text:?}. List addresses or networks, such as 10.0.0.0/8")
+            })
+        };
+        list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(network).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Proxies {
+    /// Each proxy appends the address that it heard from, so the list is read from the right, and only
+    /// as far as trusted proxies wrote it.
+    pub fn client(&self, request: &Request) -> IpAddr {
+        let peer = request.extensions().get().map_or(Ipv4Addr::UNSPECIFIED.into(), |Peer(address)| *address);
+        let lines = request.headers().get_all("x-forwarded-for").into_iter().rev();
+        let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
+        let mut client = peer.to_canonical();
+        while self.0.iter().any(|proxy| proxy.contains(&client))
+            && let Some(earlier) = hops.next().and_then(parse_hop)
+        {
+            client = earlier.to_canonical();
+        }
+        match client {
+            IpAddr::V4(_) => client,
+            // One subscriber has a whole /64 to choose from.
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        }
+    }
+}
+
+/// Some proxies add the port.
+fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
+    let hop = str::from_utf8(hop).ok()?.trim();
+    hop.parse().or_else(|_| hop.parse().map(|with_port: SocketAddr| with_port.ip())).ok()
+}
