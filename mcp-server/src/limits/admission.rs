@@ -42,6 +42,8 @@ pub struct Admission {
 struct Lane {
     places: Semaphore,
     own_turns: Semaphore,
+    /// Only its holder waits for a common turn, so tenants get those in rotation, however long their queues.
+    borrower: Semaphore,
     body_bytes: Semaphore,
 }
 
@@ -143,11 +145,15 @@ impl Admission {
         if let Ok(turn) = lane.own_turns.try_acquire().or_else(|_| self.common_turns.try_acquire()) {
             return Ok(turn);
         }
+        let borrow = async {
+            let _borrower = lane.borrower.acquire().await?;
+            self.common_turns.acquire().await
+        };
         wait(async {
             tokio::select! {
                 biased;
                 turn = lane.own_turns.acquire() => turn,
-                turn = self.common_turns.acquire() => turn,
+                turn = borrow => turn,
             }
         })
         .await
@@ -157,6 +163,7 @@ impl Admission {
         let new = || Lane {
             places: Semaphore::new(self.places_per_lane),
             own_turns: Semaphore::new(OWN_TURNS),
+            borrower: Semaphore::new(1),
             body_bytes: Semaphore::new(TENANT_BODY_BYTES),
         };
         self.lanes().entry(tenant).or_insert_with(|| Arc::new(new())).clone()

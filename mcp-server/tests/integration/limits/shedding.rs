@@ -36,6 +36,43 @@ async fn a_flood_of_slow_calls_over_many_keys_is_shed_and_starves_nobody_else() 
 }
 
 #[tokio::test]
+async fn a_short_queue_gets_a_common_turn_before_a_long_one_has_drained() {
+    let helpdesk = watched_helpdesk();
+    helpdesk.run(&["tenant", "create", "quiet"]).stdout();
+    let server = helpdesk.serve();
+    let flooder = server.client(&helpdesk.key("--agent support --tenant demo"));
+    let quiet = server.client(&helpdesk.key("--all-tools --role admin --tenant quiet"));
+    let blocked_on = |table: &str| {
+        format!(
+            "FROM pg_locks WHERE NOT granted AND relation = '{table}'::regclass
+             AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        )
+    };
+    let await_blocked = async |table: &str, calls: i64| {
+        let count = format!("SELECT count(*) {}", blocked_on(table));
+        eventually(async || (helpdesk.stored::<i64>(&count).await == calls).then_some(())).await;
+    };
+
+    let mut blocker = helpdesk.as_owner().await;
+    blocker.execute("BEGIN; LOCK tickets, reports").await.unwrap();
+    let flood = join_all((0..40).map(|_| count_tickets(&flooder)));
+    let latecomers = async {
+        await_metric(&server, "requests_in_flight", 40).await;
+        await_blocked("tickets", 12).await;
+        join_all((0..3).map(|_| quiet.call("report_list", json!({})))).await
+    };
+    let free_the_floods_turns = async {
+        await_metric(&server, "requests_in_flight", 43).await;
+        await_blocked("reports", 2).await;
+        helpdesk.arrange(&format!("SELECT pg_cancel_backend(pid) {}", blocked_on("tickets"))).await;
+        await_blocked("reports", 3).await;
+        await_metric(&server, "requests_in_flight", 31).await;
+        blocker.execute("ROLLBACK").await.unwrap();
+    };
+    tokio::join!(flood, latecomers, free_the_floods_turns);
+}
+
+#[tokio::test]
 async fn a_write_outlasts_the_client_timeout_and_keeps_its_place_when_its_client_hangs_up() {
     let helpdesk = watched_helpdesk().with("TICKETS_CLIENT_TIMEOUT_SECONDS", "1");
     let server = helpdesk.serve();
