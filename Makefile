@@ -1,6 +1,6 @@
 SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
-.PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
+.PHONY: help build run run-semantic test test-semantic test-llama fuzz lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
 .PHONY: lab test-labs time-rebuild
 
 # A target with two hashes is listed. The others are for maintainers.
@@ -37,6 +37,10 @@ test-labs: postgres
 # Times a changed tool, from the saved file to tools/list.
 time-rebuild: postgres
 	python3 scripts/checks/rebuild_time.py
+
+# Fuzzes the parsers for a few minutes, with a new seed.
+fuzz: postgres
+	scripts/fuzz
 
 lint:
 	scripts/lint

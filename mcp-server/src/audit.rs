@@ -23,6 +23,7 @@ pub async fn begin_call(
         "user_id": caller.user.0,
         "agent": caller.tools.label(),
         "api_key_id": caller.key.map(|key| key.0),
+        "oauth_client": caller.oauth_client,
         "approval_id": approval.map(|(id, _)| id.0),
         "approved_by": approval.and_then(|(_, approver)| approver),
     });

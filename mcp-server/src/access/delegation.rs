@@ -24,10 +24,9 @@ pub fn acting_as(agent: &Caller, person: UserId, role: Role) -> Result<Caller, &
     if agent.role == Role::Customer && agent.user != person {
         return Err("This chat's key belongs to one customer, and acts for nobody else.");
     }
-    let lesser = agent.role.min(role);
-    if !(agent.role.covers(lesser) && role.covers(lesser)) {
+    let Some(lesser) = agent.role.shared_with(role) else {
         return Err("This chat's key is a viewer's, which cannot act for a customer. It needs the staff role.");
-    }
+    };
     Ok(Caller { user: person, role: lesser, ..agent.clone() })
 }
 

@@ -114,6 +114,7 @@ impl KeyRow {
             role: self.role,
             tools: self.agent.map_or(Tools::All { no_approval: self.no_approval }, Tools::Agent),
             key: Some(self.key_id),
+            oauth_client: None,
         })
     }
 }

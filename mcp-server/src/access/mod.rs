@@ -3,7 +3,9 @@
 pub mod delegation;
 mod gate;
 pub mod keys;
+pub mod oauth;
 pub mod people;
+mod recent;
 
 pub use gate::{Gate, Granted};
 use tickets_db::Scope;
@@ -23,6 +25,11 @@ impl Role {
     /// Whether someone with this role can do all that `other` can. A viewer cannot open tickets, as a customer can.
     pub fn covers(self, other: Self) -> bool {
         self >= other && (self, other) != (Self::Viewer, Self::Customer)
+    }
+
+    /// The most that both roles may do, if that is anything.
+    pub fn shared_with(self, other: Self) -> Option<Self> {
+        Some(self.min(other)).filter(|lesser| self.covers(*lesser) && other.covers(*lesser))
     }
 }
 
@@ -56,12 +63,14 @@ pub struct Caller {
     pub user: UserId,
     pub role: Role,
     pub tools: Tools,
-    /// The API key it came with; none over stdio or the command line.
+    /// The API key it came with; none over stdio, the command line or OAuth.
     pub key: Option<keys::KeyId>,
+    /// The application that holds its OAuth token, if it came with one.
+    pub oauth_client: Option<String>,
 }
 
 impl Caller {
-    /// What idempotency keys and pending approvals belong to: the key and whoever it acts for, or else the local grant.
+    /// What idempotency keys and pending approvals belong to: the key and whoever it acts for, or else the grant, which outlives any token.
     pub fn identity(&self) -> String {
         match self.key {
             Some(key) => format!("{key} {} {}", self.user, self.role),

@@ -46,6 +46,7 @@ struct Waiting {
     role: Role,
     agent: Option<String>,
     api_key_id: Option<KeyId>,
+    oauth_client: Option<String>,
     operation: String,
     #[sqlx(flatten)]
     request: Request,
@@ -72,6 +73,7 @@ pub async fn decide(
         role: waiting.role,
         tools: waiting.agent.clone().map_or(Tools::All { no_approval: false }, Tools::Agent),
         key: waiting.api_key_id,
+        oauth_client: waiting.oauth_client.clone(),
     };
     let approved_by = Some(approver.name.as_str()).filter(|_| verdict == Verdict::Approve);
     let call_id = audit::begin_call(&mut tx, &caller, &waiting.operation, Some((id, approved_by))).await?;

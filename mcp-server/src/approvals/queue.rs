@@ -46,8 +46,8 @@ pub async fn add(
     }
     let insert = query(
         "INSERT INTO approvals (caller, user_id, role, agent, api_key_id, operation, arguments, changes, mentions,
-                                fingerprint, idempotency_key, warning, expires_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'It ' || $12 || '.', now() + $13 * interval '1 second')
+                                fingerprint, idempotency_key, warning, expires_at, oauth_client)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'It ' || $12 || '.', now() + $13 * interval '1 second', $14)
          RETURNING id",
     )
     .bind(&identity)
@@ -62,7 +62,8 @@ pub async fn add(
     .bind(&request.fingerprint)
     .bind(&request.idempotency_key)
     .bind(preview.way_out)
-    .bind(i64::from(options.approval_seconds));
+    .bind(i64::from(options.approval_seconds))
+    .bind(&caller.oauth_client);
     let id: ApprovalId = tx.value(insert).await?;
 
     let forget =

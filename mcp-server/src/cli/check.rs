@@ -37,6 +37,7 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
             ways_out.iter().try_for_each(|reason| print(format_args!("                        - {reason}")))?;
         }
     }
+    settings.oauth()?.map(print).transpose()?;
     let faults = design::faults(catalog::all());
     anyhow::ensure!(faults.is_empty(), "the design check failed:\n{}", faults.join("\n"));
     print("Every operation passes the design check.")

@@ -69,6 +69,6 @@ impl Grant {
             }
         };
         tx.commit().await?;
-        Ok(Caller { tenant, user, role, tools, key: None })
+        Ok(Caller { tenant, user, role, tools, key: None, oauth_client: None })
     }
 }

@@ -8,6 +8,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{Grant, Settings, welcome};
+use crate::access::oauth::OAuth;
+use crate::dispatch::Server;
 use crate::transport::{http, stdio};
 
 #[derive(clap::Args)]
@@ -34,7 +36,8 @@ impl Serve {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let hosts = AllowedHosts::new(&self.allowed_hosts)?;
         let chat_url = site_address("TICKETS_CHAT_URL", self.chat_url.as_deref())?;
-        let server = Arc::new(settings.server().await?);
+        let oauth = settings.oauth()?.map(OAuth::start).transpose()?;
+        let server = Arc::new(Server { oauth, ..settings.server().await? });
         let listener = TcpListener::bind(&self.bind).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {}; choose another with --bind", self.bind))?;

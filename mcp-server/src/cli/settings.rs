@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tickets_agent_config::Agents;
 use tracing::level_filters::LevelFilter;
 
-use crate::access::Gate;
+use crate::access::{Gate, oauth};
 use crate::dispatch::Server;
 use crate::options::Options;
 
@@ -24,6 +24,9 @@ pub struct Settings {
     /// The folder of NAME.yml agent configs [default: agent-config/ if present, else the built-in copies]
     #[arg(long, global = true, env = "TICKETS_AGENTS_DIR", value_name = "DIR")]
     agents_dir: Option<String>,
+    /// A YAML file that names an OAuth issuer and maps its tokens to users [default: API keys only]
+    #[arg(long, global = true, env = "TICKETS_OAUTH_CONFIG", value_name = "FILE")]
+    oauth_config: Option<String>,
     /// Operations that nobody can see or run, separated by commas
     #[arg(long, global = true, env = "TICKETS_HIDDEN_FUNCTIONS", value_delimiter = ',', value_name = "NAMES")]
     hidden_functions: Vec<String>,
@@ -62,6 +65,11 @@ impl Settings {
         self.hidden_functions.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
     }
 
+    pub fn oauth(&self) -> anyhow::Result<Option<oauth::Config>> {
+        let Some(path) = given(&self.oauth_config) else { return Ok(None) };
+        oauth::Config::read(path.as_ref(), &Agents::load(self.agents_dir().as_deref())?).map(Some)
+    }
+
     pub fn gate(&self) -> anyhow::Result<Gate> {
         let gate = Gate::new(Agents::load(self.agents_dir().as_deref())?, self.hidden_functions())?;
         Ok(if self.semantic.is_on() { gate } else { gate.without_semantic_search() })
@@ -73,6 +81,6 @@ impl Settings {
         let embedder = self.semantic.embedder()?;
         let database = super::database::open(self).await?;
         super::database::prepare_semantic_search(self, &database).await?;
-        Ok(Server { gate, options: self.options.clone(), embedder, database })
+        Ok(Server { gate, oauth: None, options: self.options.clone(), embedder, database })
     }
 }

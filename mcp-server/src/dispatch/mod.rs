@@ -28,6 +28,8 @@ pub struct Server {
     pub options: Options,
     /// Set while semantic search is on.
     pub embedder: Option<Embedder>,
+    /// Set while `serve` accepts OAuth tokens.
+    pub oauth: Option<crate::access::oauth::OAuth>,
 }
 
 impl Server {

@@ -52,6 +52,11 @@ impl Entity for ApiKey {
 
     /// An update is checked as a create is, because it may restore a revoked key.
     async fn before_write(drafts: &mut [Draft<Self>], call: &mut Call<'_>) -> Result<()> {
+        if call.caller.oauth_client.is_some() {
+            return Err(ToolError::refused(
+                "A key would outlast your OAuth sign-in, so you cannot make or change one. Ask the operator for a key.",
+            ));
+        }
         let own_expiry = query("SELECT (SELECT expires_at FROM api_keys WHERE id = $1)").bind(call.caller.key);
         let own_expiry: Option<Timestamp> = call.tx.value(own_expiry).await?;
         for draft in drafts {

@@ -34,8 +34,7 @@ struct Destination<'a> {
 }
 
 pub struct Intake<'a> {
-    database: &'a Database,
-    tenant: i64,
+    into: Option<(&'a Database, i64)>,
     report: Report,
     keys: Keys,
     destinations: Vec<Destination<'a>>,
@@ -44,8 +43,8 @@ pub struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(database: &'a Database, tenant: i64, report: Report) -> Self {
-        Self { database, tenant, report, keys: Keys::default(), destinations: Vec::new(), found_text: None }
+    pub fn new(into: Option<(&'a Database, i64)>, report: Report) -> Self {
+        Self { into, report, keys: Keys::default(), destinations: Vec::new(), found_text: None }
     }
 
     pub fn report(&mut self) -> &mut Report {
@@ -89,13 +88,14 @@ impl<'a> Intake<'a> {
     async fn load(&mut self, place: Place, source: &'a str, ticket: TicketRecord) -> anyhow::Result<()> {
         let has_text = !ticket.events.is_empty() || ticket.description.as_ref().is_some_and(|text| !text.is_empty());
         self.found_text = self.found_text.max(Some(has_text));
+        let Some((database, tenant)) = self.into else { return Ok(()) };
         let index = match self.destinations.iter().position(|open| open.source == source) {
             Some(index) => index,
             None => {
                 if self.destinations.len() == OPEN_LOADERS {
                     self.close_loaders().await?;
                 }
-                let loader = Loader::new(self.database, self.tenant, source, self.report.dry_run);
+                let loader = Loader::new(database, tenant, source, self.report.dry_run);
                 self.destinations.push(Destination { source, loader, places: VecDeque::new() });
                 self.destinations.len() - 1
             }

@@ -1,7 +1,7 @@
 //! Loads a helpdesk's export. A format's reader turns the file into [`record`]s, and [`load`] writes them.
 
 mod csv;
-mod dates;
+pub mod dates;
 mod fields;
 mod files;
 mod input;
@@ -53,7 +53,12 @@ struct Entry {
 }
 
 /// Imports an export. Bad rows go into the report; an error means that the import could not go on.
-pub async fn run(database: &Database, tenant: i64, mut files: Files, options: &Options) -> anyhow::Result<Report> {
+pub async fn run(database: &Database, tenant: i64, files: Files, options: &Options) -> anyhow::Result<Report> {
+    read(files, options, Some((database, tenant))).await
+}
+
+/// With no database and tenant to load `into`, the report holds only what is wrong in the files themselves.
+pub async fn read(mut files: Files, options: &Options, into: Option<(&Database, i64)>) -> anyhow::Result<Report> {
     const NOTHING: &str = "nothing was imported";
     const STOPPED: &str = "the import stopped part way; running it again is safe";
     let mut report = Report::new(options);
@@ -63,7 +68,7 @@ pub async fn run(database: &Database, tenant: i64, mut files: Files, options: &O
     json.describe(&mut report);
 
     files.start("Importing");
-    let mut intake = Intake::new(database, tenant, report);
+    let mut intake = Intake::new(into, report);
     for page in pages {
         let file = files.name(page.file).map(str::to_owned);
         let place = |line| Place { file: file.clone(), line };

@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use super::handler::Handler;
-use super::{MAX_MESSAGE_BYTES, chat_key, shortcut};
+use super::{MAX_MESSAGE_BYTES, chat_key, oauth, shortcut};
 use crate::access::keys::{Authenticator, bearer};
 use crate::dispatch::Server;
 use crate::surface::SERVICES;
@@ -64,6 +64,8 @@ fn router(server: Arc<Server>, hosts: AllowedHosts, chat_url: Option<Url>) -> Ro
         .route_layer(from_fn_with_state(server.clone(), shortcut::answer))
         .route(KEY_PATH, chat_key::routes())
         .route_layer(from_fn_with_state(Arc::new(Authenticator::new(server.database.clone())), require_key))
+        .route_layer(from_fn_with_state(server.clone(), oauth::accept_token))
+        .merge(oauth::metadata(server.oauth.as_ref()))
         .merge(crate::web::router(server.clone(), chat_url))
         .route_layer(from_fn_with_state(Arc::new(hosts), origin::check))
         .route("/health", get("ok\n"))
@@ -72,6 +74,9 @@ fn router(server: Arc<Server>, hosts: AllowedHosts, chat_url: Option<Url>) -> Ro
 }
 
 async fn require_key(State(keys): State<Arc<Authenticator>>, mut request: Request, next: Next) -> Response {
+    if oauth::has_caller(&request) {
+        return next.run(request).await;
+    }
     let caller = match bearer(request.headers()) {
         Some(secret) => keys.caller(secret).await,
         None => Ok(None),

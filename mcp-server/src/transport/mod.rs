@@ -3,6 +3,7 @@
 mod chat_key;
 mod handler;
 pub mod http;
+mod oauth;
 mod shortcut;
 pub mod stdio;
 

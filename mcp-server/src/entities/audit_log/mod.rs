@@ -20,6 +20,7 @@ pub struct Managed {
     pub user_id: Option<UserId>,
     pub agent: Option<Text<200>>,
     pub api_key_id: Option<Id<kind::ApiKey>>,
+    pub oauth_client: Option<String>,
     pub approval_id: Option<Id<kind::Approval>>,
     pub approved_by: Option<String>,
     pub ticket_id: Option<TicketId>,
