@@ -1,9 +1,8 @@
 SERVER := $(or $(CARGO_TARGET_DIR),target)/debug/tickets-mcp
 
-.PHONY: help build run run-semantic test test-semantic test-llama lint bench surface-costs eval eval-tools logs rebuild inspector-tools postgres
-.PHONY: test-nat reference lab test-labs time-rebuild
-.PHONY: lab test-labs time-rebuild bench-scale bench-import
-.PHONY: test-faults test-deploy release-dump
+.PHONY: help build run run-semantic test test-semantic test-llama test-nat reference test-faults test-deploy
+.PHONY: release-dump test-labs time-rebuild fuzz lint bench bench-scale bench-import surface-costs lab inspector-tools
+.PHONY: eval eval-tools logs rebuild postgres
 
 # A target with two hashes is listed. The others are for maintainers.
 help:
@@ -60,6 +59,10 @@ test-labs: postgres
 # Times a changed tool, from the saved file to tools/list.
 time-rebuild: postgres
 	python3 scripts/checks/rebuild_time.py
+
+# Fuzzes the parsers for a few minutes, with a new seed.
+fuzz: postgres
+	scripts/fuzz
 
 lint:
 	scripts/lint

@@ -10,6 +10,8 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::settings::given;
 use super::{Grant, Settings, welcome};
+use crate::access::oauth::OAuth;
+use crate::dispatch::Server;
 use crate::transport::{http, stdio};
 
 #[derive(clap::Args)]
@@ -44,7 +46,8 @@ impl Serve {
     pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
         let hosts = AllowedHosts::new(&self.allowed_hosts)?;
         let chat_url = site_address("TICKETS_CHAT_URL", self.chat_url.as_deref())?;
-        let mut server = settings.server().await?;
+        let oauth = settings.oauth()?.map(OAuth::start).transpose()?;
+        let mut server = Server { oauth, ..settings.server().await? };
         if let Some(url) = given(&self.database_read_url) {
             server.reads = server.database.with_replica(url).await?;
         }

@@ -30,6 +30,8 @@ pub struct Server {
     pub embedder: Option<Embedder>,
     /// By caller.
     pub wrong_passwords: Buckets,
+    /// Set while `serve` accepts OAuth tokens.
+    pub oauth: Option<crate::access::oauth::OAuth>,
 }
 
 impl Server {

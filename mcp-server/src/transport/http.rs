@@ -20,7 +20,7 @@ use url::Url;
 
 use super::connections::Connections;
 use super::handler::Handler;
-use super::{MAX_MESSAGE_BYTES, chat_key, shortcut};
+use super::{MAX_MESSAGE_BYTES, chat_key, oauth, shortcut};
 use crate::access::keys::bearer;
 use crate::dispatch::Server;
 use crate::limits::admission::{Admission, admit_call, admit_page};
@@ -85,6 +85,8 @@ fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Route
         .route(KEY_PATH, chat_key::routes())
         .route_layer(from_fn_with_state(admission.clone(), admit_call))
         .route_layer(from_fn_with_state(Arc::new(keys), require_key))
+        .route_layer(from_fn_with_state(server.clone(), oauth::accept_token))
+        .merge(oauth::metadata(server.oauth.as_ref()))
         .merge(pages.route_layer(from_fn_with_state(admission, admit_page)))
         .route_layer(from_fn_with_state(Arc::new(setup.hosts), origin::check))
         .route("/health", get("ok\n"))
@@ -93,6 +95,9 @@ fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Route
 }
 
 async fn require_key(State(keys): State<Arc<GuardedKeys>>, mut request: Request, next: Next) -> Response {
+    if oauth::has_caller(&request) {
+        return next.run(request).await;
+    }
     let caller = match bearer(request.headers()) {
         Some(secret) => keys.caller(secret, keys.proxies.client(&request)).await,
         None => Ok(None),

@@ -4,6 +4,7 @@ mod chat_key;
 pub mod connections;
 mod handler;
 pub mod http;
+mod oauth;
 mod shortcut;
 pub mod stdio;
 
