@@ -1,6 +1,6 @@
 //! Whether the database is one that this binary can serve from.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use sqlx::migrate::MigrateError;
 use sqlx::{PgConnection, query};
 
@@ -29,7 +29,34 @@ impl Database {
     pub(crate) async fn verify_schema(&self) -> anyhow::Result<()> {
         let applied = self.outside_tenants::<(i64,)>(query("SELECT version FROM _sqlx_migrations")).await;
         let applied = applied.context("the database is not set up for this role: run `tickets-mcp migrate`")?;
-        compare(&Vec::from_iter(applied.into_iter().map(|(version,)| version))).map_err(anyhow::Error::msg)
+        compare(&Vec::from_iter(applied.into_iter().map(|(version,)| version))).map_err(anyhow::Error::msg)?;
+        self.verify_tables().await
+    }
+
+    /// A migration that forgets a line would otherwise work: without row security a table is open to
+    /// every tenant, and without the audit triggers its changes are hidden from approvers.
+    async fn verify_tables(&self) -> anyhow::Result<()> {
+        let tables = query(
+            "SELECT relname::text, relrowsecurity,
+                    relname = 'audit_logs'
+                        OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND attname = 'deleted_at')
+                        OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgname = 'audit_updated')
+             FROM pg_class t JOIN pg_attribute ON attrelid = t.oid AND attname = 'tenant_id'
+             WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p')
+               AND has_table_privilege(t.oid, 'SELECT')",
+        );
+        for (table, is_secured, is_audited_if_an_entity) in self.outside_tenants::<(String, bool, bool)>(tables).await?
+        {
+            ensure!(
+                is_secured,
+                "the table `{table}` has no row security: call secure_table() for it in a new migration"
+            );
+            ensure!(
+                is_audited_if_an_entity,
+                "the table `{table}` has no audit: call audit_table() for it in a new migration"
+            );
+        }
+        Ok(())
     }
 
     /// Why calls cannot be served now, in words that anyone may read.

@@ -139,6 +139,21 @@ async fn serve_refuses_a_role_that_row_security_would_not_hold() {
 }
 
 #[tokio::test]
+async fn a_schema_with_a_gap_is_refused() {
+    let helpdesk = Helpdesk::demo();
+    let count = || helpdesk.run(&["call", "--agent", "support", "count_tickets"]);
+    helpdesk.arrange("CREATE TABLE things (LIKE entity_columns INCLUDING ALL); GRANT ALL ON things TO PUBLIC").await;
+    assert_mentions(&count().failure(), &["`things`", "secure_table"]);
+    helpdesk.arrange("CALL secure_table('things')").await;
+    assert_mentions(&count().failure(), &["`things`", "audit_table"]);
+    helpdesk.arrange("CALL audit_table('things', 'thing', 'THG')").await;
+    assert_mentions(&count().stdout(), &["total"]);
+
+    helpdesk.arrange("DELETE FROM _sqlx_migrations WHERE version = 2").await;
+    assert_mentions(&count().failure(), &["older than this binary"]);
+}
+
+#[tokio::test]
 async fn a_database_error_is_logged_and_not_shown() {
     let helpdesk = Helpdesk::demo();
     let server = helpdesk.serve();
