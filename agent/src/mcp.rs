@@ -104,9 +104,9 @@ fn turned_away(error: &ServiceError) -> Option<(&'static str, Duration)> {
         StreamableHttpError::HttpStatus(refusal) => {
             let asked = refusal.retry_after.as_deref().and_then(crate::retry_after::parse);
             let why = match refusal.status {
-                status if status == 429 => "The server's rate limit was reached",
+                429 => "The server's rate limit was reached",
                 // Without Retry-After it may be a proxy's, sent after the call had run.
-                status if status == 503 && asked.is_some() => "The server is busy",
+                503 if asked.is_some() => "The server is busy",
                 _ => return None,
             };
             Some((why, asked.unwrap_or_default().max(RETRY_PAUSE)))

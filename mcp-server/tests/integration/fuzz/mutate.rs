@@ -137,7 +137,11 @@ impl Mutator {
                 let is_required =
                     |name: &str| rules["required"].as_array().is_some_and(|all| all.contains(&name.into()));
                 let fields = rules["properties"].as_object().into_iter().flatten().filter_map(|(name, rules)| {
-                    (is_required(name) || self.below(4) == 0).then(|| (name.clone(), self.fitting(rules)))
+                    if is_required(name) || self.below(4) == 0 {
+                        Some((name.clone(), self.fitting(rules)))
+                    } else {
+                        None
+                    }
                 });
                 fields.collect()
             }
