@@ -29,7 +29,9 @@ tickets-mcp tools --all-tools --role admin --surface full
 SETTINGS_INTRODUCTION = """# Configuration
 
 A setting is a flag, an environment variable or a line of `.env` in the current folder, in that order of precedence.
-Nothing has to be set for `make run`. Traces take the standard [`OTEL_` variables](traces.md#settings), and
+`TICKETS_ENV_FILE` names another file than `.env`. Nothing has to be set for `make run`.
+
+Traces take the standard [`OTEL_` variables](traces.md#settings), and
 `TICKETS_PG_BIN` chooses [the embedded PostgreSQL](operating.md#the-embedded-database).
 """
 
