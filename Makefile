@@ -40,6 +40,7 @@ test-nat: postgres build
 # Rewrites the generated pages in docs/.
 reference: build
 	python3 scripts/checks/reference.py --write
+
 # Kills the server and restarts PostgreSQL 100 times each, during writes.
 test-faults: postgres build
 	TICKETS_FAULT_ROUNDS=100 python3 scripts/checks/faults.py
