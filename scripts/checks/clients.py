@@ -14,7 +14,7 @@ import httpx2
 from key_proxy import key_proxy
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
-from processes import BINARY, READ_TOOLS, REFUNDED_TICKETS, expect, free_port, run, stopping, wait_until_healthy
+from processes import BINARY, READ_TOOLS, REFUNDED_TICKETS, ROOT, expect, free_port, run, stopping, wait_until_healthy
 
 Env = dict[str, str]
 
@@ -69,6 +69,22 @@ def check_inspector(folder: Path, env: Env) -> None:
             ]
             tools = json.loads(run([*inspector, "--method", "tools/list", "--strict"], env))["tools"]
             expect(f"Inspector, {transport}, {era}: tools", sorted(tool["name"] for tool in tools), READ_TOOLS)
+
+
+def check_imported_ticket(folder: Path, env: Env) -> None:
+    run([BINARY, "tenant", "create", "acme"], env)
+    run([BINARY, "import", str(ROOT / "mcp-server/tests/fixtures/jira.csv"), "--tenant", "acme"], env)
+    config = folder / "acme.json"
+    config.write_text(run([BINARY, "connect", "inspector", "--agent", "support", "--tenant", "acme"], env))
+
+    def call(tool: str, argument: str) -> Any:
+        inspector = ["mcp-inspector", "--cli", "--config", str(config), "--server", "tickets", "--method", "tools/call"]
+        return json.loads(run([*inspector, "--tool-name", tool, "--tool-arg", argument], env))["structuredContent"]
+
+    (found,) = call("search_tickets", "query=VAT rate")["tickets"]
+    expect("Inspector finds an imported ticket", found["external_id"], "HELP-7")
+    history = json.dumps(call("get_ticket", f"ticket_id={found['id']}"))
+    expect("Inspector reads its comments", "Any news?" in history, True)
 
 
 async def check_sdk(label: str, client: Client, protocol: str) -> None:
@@ -130,6 +146,7 @@ def main() -> None:
                 check_inspector(folder, client_env)
                 asyncio.run(check_sdk_everywhere(key, env))
                 check_conformance(key, folder, client_env)
+                check_imported_ticket(folder, client_env)
         finally:
             run([BINARY, "db", "stop"], env)
 

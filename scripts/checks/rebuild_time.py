@@ -7,6 +7,7 @@ from processes import ROOT
 from shell import fresh_shell
 
 TOOL = ROOT / "mcp-server/src/tools/search_ticket_events.rs"
+TARGET_SECONDS = 30
 ROUNDS = ["warm-up, which fills the incremental cache", "change 1", "change 2", "change 3"]
 
 
@@ -20,7 +21,9 @@ def main() -> None:
             TOOL.write_text(changed.replace("SELECT ", f"SELECT /* {number} */ ", 1))
             started = time.monotonic()
             shell.run(f"make rebuild; inspector --method tools/list | grep -F 'Round {number}.'")
-            print(f"{time.monotonic() - started:5.1f} s  {name}", flush=True)
+            seconds = time.monotonic() - started
+            verdict = "met" if seconds < TARGET_SECONDS else "missed"
+            print(f"{seconds:5.1f} s  {name}" + (f": under {TARGET_SECONDS} s {verdict}" if number else ""), flush=True)
 
 
 if __name__ == "__main__":
