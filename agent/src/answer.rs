@@ -24,8 +24,6 @@ pub struct Answer {
     pub model_calls: Vec<ModelUse>,
     pub tool_calls: Vec<ToolUse>,
     pub millis: f64,
-    /// Set when this answer's trace is exported.
-    pub trace_id: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -93,5 +91,5 @@ impl ToolUse {
 }
 
 pub(crate) fn waiting_approval(error: &str) -> Option<&str> {
-    error.strip_prefix("Nothing has changed yet")?.split([' ', '.']).find(|word| word.starts_with("APR-"))
+    error.strip_prefix(tickets_common::tool_facts::WAITING)?.split([' ', '.']).find(|word| word.starts_with("APR-"))
 }

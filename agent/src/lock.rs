@@ -7,6 +7,8 @@ use tickets_agent_config::AgentConfig;
 
 use crate::toolbox::Definitions;
 
+const MOST_MIB: u64 = 16;
+
 pub struct Lock {
     agent: String,
     pinned: Definitions,
@@ -16,12 +18,11 @@ impl Lock {
     pub fn read(agent: &str, config: &AgentConfig) -> anyhow::Result<Self> {
         let way_out = || format!("Run `tickets-agent lock --agent {agent}`, read what it writes, and commit it");
         let text = match path(config) {
-            Some(path) => {
-                std::fs::read_to_string(&path).with_context(|| format!("cannot read {path:?}. {}", way_out()))?
-            }
+            Some(path) => tickets_common::read_text(&path, MOST_MIB)
+                .with_context(|| format!("cannot read {path:?}. {}", way_out()))?,
             None => tickets_agent_config::built_in_lock(agent).unwrap_or_default().to_owned(),
         };
-        let pinned = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+        let pinned = serde_json::from_str(&text);
         let pinned = pinned.with_context(|| format!("{agent}.lock is damaged. {}", way_out()))?;
         Ok(Self { agent: agent.to_owned(), pinned })
     }
@@ -56,6 +57,6 @@ fn path(config: &AgentConfig) -> Option<PathBuf> {
     Some(config.path.as_ref()?.with_extension("lock"))
 }
 
-fn as_text(definitions: &Definitions) -> String {
+pub fn as_text(definitions: &Definitions) -> String {
     format!("{:#}\n", serde_json::json!(definitions))
 }

@@ -24,8 +24,7 @@ pub struct Connection(RunningService<RoleClient, ()>);
 impl Connection {
     /// Tries for as long as `patience`, since the server may still be starting. A refused key ends it at once.
     pub async fn open(url: &Url, key: &str, patience: Duration) -> anyhow::Result<Self> {
-        let http = reqwest::Client::builder().tls_backend_preconfigured(tickets_common::tls());
-        let http = http.redirect(reqwest::redirect::Policy::none()).timeout(REQUEST_TIMEOUT).build()?;
+        let http = http_client().timeout(REQUEST_TIMEOUT).build()?;
         let (started, mut said) = (Instant::now(), false);
         loop {
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).auth_header(key);
@@ -113,4 +112,9 @@ fn turned_away(error: &ServiceError) -> Option<(&'static str, Duration)> {
         }
         _ => None,
     }
+}
+
+/// For requests to the server. They carry keys, often without TLS, so `HTTP_PROXY` does not apply.
+pub fn http_client() -> reqwest::ClientBuilder {
+    tickets_common::http_client().no_proxy()
 }

@@ -56,7 +56,7 @@ impl Agent {
                 turn.answer.stopped = Some(Stop::Limit(reason));
             }
         }
-        let answer = Answer { millis: millis_since(turn.started), trace_id: span.trace_id(), ..turn.answer };
+        let answer = Answer { millis: millis_since(turn.started), ..turn.answer };
         Spans(self).end_workflow(span, &answer);
         answer
     }

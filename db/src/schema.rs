@@ -37,7 +37,7 @@ impl Database {
     /// every tenant, and without the audit triggers its changes are hidden from approvers.
     async fn verify_tables(&self) -> anyhow::Result<()> {
         let tables = query(
-            "SELECT relname::text, relrowsecurity,
+            "SELECT relname::text, relrowsecurity AND relforcerowsecurity,
                     relname = 'audit_logs'
                         OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND attname = 'deleted_at')
                         OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgname = 'audit_updated')

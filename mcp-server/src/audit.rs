@@ -56,10 +56,8 @@ pub async fn record_refusal(database: &Database, caller: &Caller, name: &str, er
     }
 }
 
-/// Who runs this command. Containers and cron set no USER, so `id` is asked too.
+/// Who runs this command. Containers and cron set no USER, so the user database is asked too.
 pub fn os_user() -> Option<String> {
-    std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(|| {
-        let id = std::process::Command::new("id").arg("-un").output().ok()?;
-        Some(String::from_utf8_lossy(&id.stdout).trim().to_owned())
-    })
+    let listed = || Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.name);
+    std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(listed)
 }

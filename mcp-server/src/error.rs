@@ -1,5 +1,7 @@
 //! Why a call failed. The `Display` text is what the caller reads.
 
+use tickets_common::tool_facts::WAITING;
+
 pub type Result<T, E = ToolError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -16,7 +18,7 @@ pub enum ToolError {
     #[error("{0}")]
     Refused(String),
     #[error(
-        "Nothing has changed yet: this write is waiting for a person's approval, pending as {0}. \
+        "{WAITING}: this write is waiting for a person's approval, pending as {0}. \
          Tell the user. The same call again reports the outcome."
     )]
     Waiting(crate::approvals::ApprovalId),

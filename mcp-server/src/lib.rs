@@ -21,6 +21,7 @@ pub mod export;
 pub mod import;
 pub mod limits;
 pub mod metrics;
+pub mod networks;
 pub mod operation;
 pub mod options;
 pub mod outbox;

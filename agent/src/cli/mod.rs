@@ -9,7 +9,7 @@ use settings::Settings;
 pub(crate) use terminal::printable;
 use tickets_common::print;
 
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 
 /// An agent for tickets-mcp. It gets only the tools that its config lists.
 #[derive(Parser)]
@@ -26,7 +26,11 @@ enum Command {
     /// Check the config and its lock against the live server
     Check,
     /// Pin the granted tools' descriptions and schemas in NAME.lock, beside the config
-    Lock,
+    Lock {
+        /// Print the lock instead, for when its folder is read-only
+        #[arg(long)]
+        print: bool,
+    },
     /// Answer one question
     Ask {
         #[arg(required = true)]
@@ -64,9 +68,12 @@ impl Command {
                 let (count, surface) = (agent.toolbox.operations.len(), agent.toolbox.surface.name());
                 print(format_args!("{}: {count} tools match the lock, on the {surface} surface.", settings.agent))
             }
-            Self::Lock => {
+            Self::Lock { print: only_print } => {
                 let profile = settings.profile()?;
                 let toolbox = profile.connect(&settings.key()?, settings.patience()).await?;
+                if only_print {
+                    return print(lock::as_text(&toolbox.operations).trim_end());
+                }
                 let path = Lock::write(&profile.config, &toolbox.operations)?;
                 print(format_args!("Pinned {} tools in {}.", toolbox.operations.len(), path.display()))
             }

@@ -75,10 +75,10 @@ impl Settings {
     }
 
     pub fn key(&self) -> anyhow::Result<String> {
-        let key = self.mcp_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).map(str::to_owned);
+        let key = tickets_common::given(&self.mcp_key).map(str::to_owned);
         if let Some(file) = &self.mcp_key_file {
             anyhow::ensure!(key.is_none(), "TICKETS_MCP_KEY and TICKETS_MCP_KEY_FILE are both set. Keep one");
-            let held = std::fs::read_to_string(file);
+            let held = tickets_common::read_text(file, 1);
             let held = held.with_context(|| format!("cannot read TICKETS_MCP_KEY_FILE, {}", file.display()))?;
             anyhow::ensure!(
                 held.split_whitespace().count() == 1,

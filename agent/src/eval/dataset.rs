@@ -73,10 +73,12 @@ pub enum ArgumentsMatch {
     Exact,
 }
 
+const MOST_MIB: u64 = 16;
+
 pub fn read(file: &Path, suite: Suite, granted: &Definitions) -> anyhow::Result<Vec<Case>> {
-    let text = std::fs::read_to_string(file)
-        .with_context(|| format!("cannot read {file:?} as UTF-8 text. --eval-dir names the folder of datasets/"))?;
-    parse(text.trim_start_matches('\u{feff}'), suite, granted).with_context(|| file.display().to_string())
+    let text = tickets_common::read_text(file, MOST_MIB)
+        .with_context(|| format!("cannot read {file:?}. --eval-dir names the folder of datasets/"))?;
+    parse(&text, suite, granted).with_context(|| file.display().to_string())
 }
 
 fn parse(text: &str, suite: Suite, granted: &Definitions) -> anyhow::Result<Vec<Case>> {

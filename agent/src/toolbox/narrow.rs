@@ -1,13 +1,10 @@
 //! Cuts what the server says about operations down to the agent's config. A key may reach more than that.
 
 use serde_json::{Map, Value};
+use tickets_common::tool_facts::{DEFAULT_HITS, MOST_HITS};
 
 use super::Definitions;
 use super::surface::intent;
-
-/// The limits of the server's `search_tools`.
-const DEFAULT_HITS: u64 = 5;
-const MOST_HITS: u64 = 20;
 
 /// Removes ungranted operations from a look-up's answer, and puts the checked descriptions in.
 pub fn look_up(answer: &mut Value, granted: &Definitions) {

@@ -2,8 +2,7 @@
 
 use rmcp::model::Tool;
 use serde_json::{Map, Value, json};
-
-const SEMANTIC_OPERATIONS: [&str; 2] = ["search_tickets_by_meaning", "find_similar_tickets"];
+use tickets_common::tool_facts::SEMANTIC_OPERATIONS;
 
 #[derive(Clone, Debug)]
 pub enum Surface {

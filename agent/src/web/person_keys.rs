@@ -17,8 +17,7 @@ pub struct PersonKeys {
 
 impl PersonKeys {
     pub fn new(server: &Url, own_key: String) -> anyhow::Result<Self> {
-        let http = Client::builder().tls_backend_preconfigured(tickets_common::tls());
-        let http = http.redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?;
+        let http = crate::mcp::http_client().timeout(TIMEOUT).build()?;
         Ok(Self { http, url: server.join(KEY_PATH)?, own_key })
     }
 

@@ -20,6 +20,17 @@ fn the_shipped_locks_match_the_server() {
 }
 
 #[test]
+fn the_key_goes_to_the_server_and_not_to_a_proxy() {
+    let stack = Stack::demo();
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut check = stack.agent(&stack.helpdesk.key("--agent support"), &["check", "--wait-seconds", "1"]);
+    check.env("HTTP_PROXY", format!("http://{}", proxy.local_addr().unwrap()));
+    assert!(check.output().unwrap().status.success());
+    proxy.set_nonblocking(true).unwrap();
+    assert!(proxy.accept().is_err());
+}
+
+#[test]
 fn one_lock_holds_on_every_surface_and_a_missing_tool_stops_each() {
     let helpdesk = Helpdesk::demo();
     let key = helpdesk.key("--all-tools");
@@ -49,6 +60,7 @@ fn a_missing_or_outdated_lock_stops_the_start() {
     run("check").stdout();
 
     let lock = std::fs::read_to_string(stack.helpdesk.folder.path().join("agent-config/mine.lock")).unwrap();
+    assert_eq!(stack.run(&key, &["lock", "--agent", "mine", "--print"]).stdout().trim_end(), lock.trim_end());
     stack.helpdesk.write("agent-config/mine.lock", lock.replace("\"cursor\"", "\"bookmark\""));
     let refused = run("check").failure();
     let line = |sign, word| refused.lines().any(|line| line.starts_with(sign) && line.contains(word));

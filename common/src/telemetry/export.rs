@@ -37,7 +37,8 @@ pub fn export_traces(service: &'static str) -> anyhow::Result<Option<Exporting>>
         "{name} must be an http:// or https:// URL, such as http://127.0.0.1:4318"
     );
 
-    let http = reqwest::blocking::Client::builder().tls_backend_preconfigured(crate::tls()).timeout(SEND_TIMEOUT);
+    let http =
+        reqwest::blocking::Client::builder().tls_backend_preconfigured(crate::outgoing::tls()).timeout(SEND_TIMEOUT);
     let otlp = opentelemetry_otlp::SpanExporter::builder()
         .with_http()
         .with_http_client(http.redirect(reqwest::redirect::Policy::none()).build()?)

@@ -53,11 +53,6 @@ impl Span {
         }
     }
 
-    /// `None` unless this span will be sent.
-    pub fn trace_id(&self) -> Option<String> {
-        self.recording().map(|span| span.span_context().trace_id().to_string())
-    }
-
     /// Ends it. `failure` says what went wrong, if anything did.
     pub fn end(mut self, failure: impl FnOnce() -> Option<String>) {
         if let Some(span) = self.recording() {

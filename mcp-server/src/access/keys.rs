@@ -1,8 +1,6 @@
 //! Bearer keys. Only a key's hash is stored.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
@@ -10,18 +8,14 @@ use sqlx::query;
 pub use tickets_common::secrets::{hash, new_secret};
 use tickets_db::{Database, Tx};
 
+use super::recent::RecentCallers;
 use super::{Caller, Role, Tools, delegation};
 use crate::types::{Id, UserId, kind};
-
-/// How long a key is trusted without asking the database, and so how long a revoked one lives on.
-const TRUSTED_FOR: Duration = Duration::from_secs(1);
 
 /// What every key's secret starts with, so that a scanner can spot a leaked one.
 pub const PREFIX: &str = "tmk";
 
 pub type KeyId = Id<kind::ApiKey>;
-
-type Recent = HashMap<[u8; 32], (Instant, Arc<Caller>)>;
 
 /// The key that a request carries.
 pub fn bearer(request: &HeaderMap) -> Option<&str> {
@@ -44,12 +38,10 @@ pub async fn create(tx: &mut Tx, caller: &Caller) -> sqlx::Result<(KeyId, String
     Ok((tx.value(insert).await?, secret))
 }
 
-/// Turns keys into callers. It remembers valid keys only, so guesses cannot fill its memory.
+/// Turns keys into callers.
 pub struct Authenticator {
     database: Database,
-    recent: Mutex<Recent>,
-    /// Shared out by hash. When trust in a busy key runs out, one request asks the database and the rest wait for it.
-    lookups: [tokio::sync::Mutex<()>; 64],
+    recent: RecentCallers,
 }
 
 #[derive(sqlx::FromRow)]
@@ -73,45 +65,19 @@ struct DelegationRow {
 
 impl Authenticator {
     pub fn new(database: Database) -> Self {
-        Self { database, recent: Mutex::default(), lookups: std::array::from_fn(|_| Default::default()) }
+        Self { database, recent: RecentCallers::default() }
     }
 
-    /// Whether this key was valid when it was last looked up.
     pub fn remembers(&self, secret: &str) -> bool {
-        self.recent().contains_key(&hash(secret))
-    }
-
-    fn recent(&self) -> MutexGuard<'_, Recent> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn trusted(&self, hash: &[u8; 32]) -> Option<Arc<Caller>> {
-        self.recent().get(hash).filter(|(since, _)| since.elapsed() < TRUSTED_FOR).map(|(_, caller)| caller.clone())
+        self.recent.remembers(&hash(secret))
     }
 
     pub async fn caller(&self, secret: &str) -> sqlx::Result<Option<Arc<Caller>>> {
-        let hash = hash(secret);
-        if let Some(caller) = self.trusted(&hash) {
-            return Ok(Some(caller));
+        let find = async { self.find(secret).await?.ok_or(sqlx::Error::RowNotFound) };
+        match self.recent.get_or_find(hash(secret), find).await {
+            Err(sqlx::Error::RowNotFound) => Ok(None),
+            found => found.map(Some),
         }
-        // A lookup that takes longer than this gives an answer too old to share.
-        let lookup = self.lookups[usize::from(hash[0]) % self.lookups.len()].lock();
-        let _lookup = tokio::time::timeout(TRUSTED_FOR, lookup).await;
-        if let Some(caller) = self.trusted(&hash) {
-            return Ok(Some(caller));
-        }
-        let asked_at = Instant::now();
-        let caller = self.find(secret).await?.map(Arc::new);
-        let mut recent = self.recent();
-        // Each sign-in to a chat page brings a new key, so stale ones go before the map grows.
-        if recent.len() == recent.capacity() {
-            recent.retain(|_, (since, _)| since.elapsed() < TRUSTED_FOR);
-        }
-        match &caller {
-            Some(caller) => recent.insert(hash, (asked_at, caller.clone())),
-            None => recent.remove(&hash),
-        };
-        Ok(caller)
     }
 
     async fn find(&self, secret: &str) -> sqlx::Result<Option<Caller>> {

@@ -7,6 +7,7 @@ use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use sqlx::query;
+use tickets_common::given;
 use tickets_db::{Database, Scope, Tx};
 use url::Url;
 
@@ -41,11 +42,6 @@ impl std::fmt::Debug for MailOptions {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("MailOptions").finish_non_exhaustive()
     }
-}
-
-/// `NAME=` in a compose or `.env` file means unset.
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 
 impl MailOptions {

@@ -46,7 +46,7 @@ pub async fn store(tx: &mut Tx, user: UserId, hash: &str) -> sqlx::Result<()> {
     tx.execute(query("UPDATE users SET password_hash = $2 WHERE id = $1").bind(user).bind(hash)).await.map(drop)
 }
 
-async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> password_hash::Result<T> + Send + 'static) -> Result<T> {
+pub async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> password_hash::Result<T> + Send + 'static) -> Result<T> {
     let turn = HASHERS.acquire().await.map_err(internal)?;
     // The thread keeps the turn, because it goes on even if the caller hangs up.
     let done = tokio::task::spawn_blocking(move || {

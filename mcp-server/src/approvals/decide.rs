@@ -158,7 +158,7 @@ impl Waiting {
 /// Whether the caller could still authenticate: its key works, and its user has its role.
 async fn is_still_in(caller: &Caller, tx: &mut Tx) -> sqlx::Result<bool> {
     let role = query(
-        "SELECT role FROM users u WHERE id = $1 AND deleted_at IS NULL AND to_jsonb(u) ->> 'active' IS DISTINCT FROM 'false'
+        "SELECT role FROM users u WHERE id = $1 AND deleted_at IS NULL AND active
          AND ($2::bigint IS NULL OR EXISTS (SELECT FROM api_keys k, find_key(k.secret_hash) WHERE k.id = $2))",
     );
     let roles: Vec<Role> = tx.values(role.bind(caller.user).bind(caller.key)).await?;

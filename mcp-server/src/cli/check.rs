@@ -44,7 +44,12 @@ pub fn run(settings: &Settings) -> anyhow::Result<()> {
 }
 
 fn guard(write: &Granted<'_>) -> Guard {
-    entities::named(write.entry().spec.category).map_or(Guard::Never, |entity| entity.spec.guard)
+    let changed = match write.entry().spec.name {
+        // Membership is a field of the user.
+        "organization_add_member" | "organization_remove_member" => "user",
+        _ => write.entry().spec.category,
+    };
+    entities::named(changed).map_or(Guard::Never, |entity| entity.spec.guard)
 }
 
 fn names(operations: &[Granted<'_>]) -> String {

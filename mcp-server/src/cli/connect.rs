@@ -101,9 +101,13 @@ const WRITE_SETTINGS: &[&str] =
 /// A client starts the server in another folder and with hardly any environment, so this spells everything out.
 pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> {
     let mut env = Map::new();
-    let mut set = |name: &str, value: String| env.insert(name.into(), value.into());
+    let mut set = |name: &str, value: String| {
+        if ["DATABASE_URL", "TICKETS_SMTP_URL"].contains(&name) || name.ends_with("_KEY") {
+            eprintln!("This holds {name}, which can hold a secret: keep it out of version control.");
+        }
+        env.insert(name.into(), value.into())
+    };
     if let Some(url) = settings.database_url() {
-        eprintln!("This holds DATABASE_URL with its password: keep it out of version control.");
         set("DATABASE_URL", url.into());
     } else {
         let data_dir = settings.data_dir()?;
@@ -114,9 +118,6 @@ pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> 
         set("TICKETS_AGENTS_DIR", absolute(&folder)?);
     }
     for (name, value) in settings.semantic.environment() {
-        if name.ends_with("_KEY") {
-            eprintln!("This holds {name}: keep it out of version control.");
-        }
         set(name, value.into());
     }
     for name in tickets_common::telemetry::ENDPOINT_SETTINGS {
@@ -132,7 +133,8 @@ pub fn local_entry(grant: &Grant, settings: &Settings) -> anyhow::Result<Value> 
         set("TICKETS_TOOL_SURFACE_PROFILE", format!("{:?}", settings.options.surface.surface).to_lowercase());
     }
     let changes_writes = |name: &str| WRITE_SETTINGS.iter().any(|start| name.starts_with(start));
-    for (name, value) in std::env::vars().filter(|(name, _)| changes_writes(name)) {
+    let texts = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    for (name, value) in texts.filter(|(name, _)| changes_writes(name)) {
         set(&name, value);
     }
     Ok(json!({ "command": absolute(&std::env::current_exe()?)?, "args": stdio_arguments(grant), "env": env }))

@@ -1,9 +1,9 @@
-//! Reaching the database, and the commands that set it up.
+//! Reaching the database and a tenant in it.
 
 use anyhow::{Context, bail};
 use tickets_db::{Database, Owner, embedded};
 
-use super::{Settings, print};
+use super::Settings;
 use crate::access::people;
 use crate::seed;
 
@@ -34,7 +34,7 @@ pub async fn open(settings: &Settings) -> anyhow::Result<Database> {
 }
 
 /// A connection as the owner, and the runtime URL that goes with it.
-async fn owner(settings: &Settings) -> anyhow::Result<(Owner, Option<String>)> {
+pub async fn owner(settings: &Settings) -> anyhow::Result<(Owner, Option<String>)> {
     if let Some(url) = settings.database_owner_url().or(settings.database_url()) {
         return Ok((Owner::connect(url).await?, settings.database_url().map(str::to_owned)));
     }
@@ -44,7 +44,7 @@ async fn owner(settings: &Settings) -> anyhow::Result<(Owner, Option<String>)> {
 }
 
 /// Safe to repeat, and to run from several processes at once: `migrate` holds a lock until `owner` is dropped.
-async fn set_up(mut owner: Owner, runtime_url: &str) -> anyhow::Result<Database> {
+pub async fn set_up(mut owner: Owner, runtime_url: &str) -> anyhow::Result<Database> {
     owner.migrate(Some(runtime_url)).await?;
     owner.create_tenant(DEMO_TENANT).await?;
     let database = Database::connect(runtime_url).await?;
@@ -66,28 +66,12 @@ pub async fn prepare_semantic_search(settings: &Settings, database: &Database) -
     add_semantic_search(settings).await
 }
 
-async fn add_semantic_search(settings: &Settings) -> anyhow::Result<()> {
+pub async fn add_semantic_search(settings: &Settings) -> anyhow::Result<()> {
     if settings.semantic.is_on() {
         let (mut owner, runtime_url) = owner(settings).await?;
         owner.add_semantic_search(runtime_url.as_deref()).await?;
     }
     Ok(())
-}
-
-pub async fn migrate(settings: &Settings) -> anyhow::Result<()> {
-    let (mut owner, runtime_url) = owner(settings).await?;
-    owner.migrate(runtime_url.as_deref()).await?;
-    if settings.semantic.is_on() {
-        owner.add_semantic_search(runtime_url.as_deref()).await?;
-    }
-    print("The schema is up to date.")
-}
-
-pub async fn setup(settings: &Settings) -> anyhow::Result<()> {
-    let (owner, runtime_url) = owner(settings).await?;
-    set_up(owner, &runtime_url.context("set DATABASE_URL too: it names the role to serve with")?).await?;
-    add_semantic_search(settings).await?;
-    print("The schema is up to date, and the demo tenant is there.")
 }
 
 /// The tenant of this slug. With none given, `demo`, but only while no other could be meant.
@@ -104,65 +88,5 @@ pub async fn tenant_id(database: &Database, slug: Option<&str>) -> anyhow::Resul
         (None, [only]) if only.slug == DEMO_TENANT => Ok(only.id),
         (None, []) => bail!("there is no tenant yet. Run `tickets-mcp seed` or `tickets-mcp tenant create SLUG`"),
         (None, _) => bail!("say which tenant with --tenant. There are: {slugs}"),
-    }
-}
-
-#[derive(clap::Subcommand)]
-pub enum TenantCommand {
-    /// Create an empty tenant
-    Create { slug: String },
-    /// Print every tenant's slug
-    List,
-}
-
-impl TenantCommand {
-    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        match self {
-            Self::Create { slug } => match owner(settings).await?.0.create_tenant(&slug).await? {
-                Some(_) => print(format_args!("Created the tenant {slug}.")),
-                None => bail!("the tenant {slug} exists already"),
-            },
-            Self::List => {
-                people::tenants(&open(settings).await?).await?.iter().try_for_each(|tenant| print(&tenant.slug))
-            }
-        }
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Seed {
-    /// Created if it is missing
-    #[arg(long, default_value = DEMO_TENANT, value_name = "SLUG")]
-    tenant: String,
-    /// Generate this many tickets instead of the demo ones
-    #[arg(long, value_name = "N")]
-    tickets: Option<u64>,
-}
-
-impl Seed {
-    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        let database = open(settings).await?;
-        if !people::tenants(&database).await?.iter().any(|tenant| tenant.slug == self.tenant) {
-            owner(settings).await?.0.create_tenant(&self.tenant).await?;
-        }
-        let tenant = tenant_id(&database, Some(&self.tenant)).await?;
-        let created = match self.tickets {
-            Some(tickets) => seed::generated(&database, tenant, tickets).await?,
-            None => seed::demo(&database, tenant).await?,
-        };
-        print(format_args!("Added {created} tickets to {}.", self.tenant))
-    }
-}
-
-#[derive(clap::Subcommand)]
-pub enum DbCommand {
-    /// Stop the embedded database; the next command starts it again
-    Stop,
-}
-
-impl DbCommand {
-    pub async fn run(self, settings: &Settings) -> anyhow::Result<()> {
-        let was_running = embedded::stop(&settings.data_dir()?).await?;
-        print(if was_running { "Stopped the embedded database." } else { "The embedded database was not running." })
     }
 }

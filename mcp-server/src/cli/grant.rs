@@ -1,6 +1,6 @@
 //! The flags that say who a command acts as.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use tickets_db::Scope;
 
 use super::database::tenant_id;
@@ -33,6 +33,10 @@ pub struct Grant {
 
 impl Grant {
     pub fn tools(&self, gate: &Gate) -> anyhow::Result<Tools> {
+        ensure!(
+            self.role != Role::Customer || self.user.is_some(),
+            "--role customer needs --user EMAIL, to say whose tickets"
+        );
         match &self.agent {
             None => Ok(Tools::All { no_approval: self.no_approval }),
             Some(name) if gate.agents().get(name).is_some() => Ok(Tools::Agent(name.clone())),
@@ -61,7 +65,6 @@ impl Grant {
                     bail!("this tenant has no user {email}. `tickets-mcp user create {email} --role {role}` adds one")
                 }
             },
-            None if role == Role::Customer => bail!("--role customer needs --user EMAIL, to say whose tickets"),
             None => {
                 let service = format!("{holder}:{role}:{}", tools.agent().unwrap_or("*"));
                 let user = people::service_user(&mut tx, &service, &format!("{} agent", tools.label()), role).await?;

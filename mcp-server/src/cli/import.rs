@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use chrono_tz::{TZ_VARIANTS, Tz};
+use chrono_tz::Tz;
 use encoding_rs::Encoding;
 
 use super::{Settings, database, print};
@@ -67,8 +67,7 @@ fn source(name: &str) -> Result<String, &'static str> {
 }
 
 fn timezone(name: &str) -> Result<Tz, &'static str> {
-    let zone = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(name.trim()));
-    zone.copied().ok_or("use a zone's IANA name, such as UTC, Europe/Madrid or America/New_York")
+    crate::types::zone_named(name).ok_or("use a zone's IANA name, such as UTC, Europe/Madrid or America/New_York")
 }
 
 fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {

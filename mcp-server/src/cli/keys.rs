@@ -69,14 +69,15 @@ async fn list(settings: &Settings, only: Option<&str>) -> anyhow::Result<()> {
     for tenant in people::tenants(&database).await?.iter().filter(|tenant| only.is_none_or(|id| id == tenant.id)) {
         let keys = query(
             "SELECT k.id, coalesce(k.agent, CASE WHEN k.no_approval THEN '--all-tools --no-approval' ELSE '--all-tools' END),
-                    k.role, coalesce(u.email, '-'), date_trunc('second', k.created_at),
+                    k.role, u.role, coalesce(u.email, '-'), date_trunc('second', k.created_at),
                     CASE WHEN k.deleted_at IS NOT NULL THEN 'revoked' WHEN k.expires_at <= now() THEN 'expired'
                          WHEN u.active AND u.deleted_at IS NULL THEN 'active' ELSE 'user inactive' END
              FROM api_keys k JOIN users u ON u.id = k.user_id ORDER BY k.id",
         );
-        let rows: Vec<(KeyId, String, Role, String, Timestamp, String)> =
+        let rows: Vec<(KeyId, String, Role, Role, String, Timestamp, String)> =
             database.read(Scope::team(tenant.id)).rows(keys).await?;
-        for (id, agent, role, user, created, state) in rows {
+        for (id, agent, role, user_role, user, created, state) in rows {
+            let state = if state == "active" && !user_role.covers(role) { "user lacks the role" } else { &state };
             let (agent, user) = (agent.escape_debug(), user.escape_debug());
             print(format_args!("{id}\t{}\t{agent}\t{role}\t{user}\t{created}\t{state}", tenant.slug))?;
         }

@@ -6,11 +6,13 @@ mod connect;
 mod database;
 mod export;
 mod grant;
+mod health;
 mod import;
 mod kept_key;
 mod keys;
 mod serve;
 mod settings;
+mod setup;
 mod tools;
 mod users;
 mod welcome;
@@ -54,7 +56,7 @@ enum Command {
     Key(keys::KeyCommand),
     /// Create a tenant: one helpdesk, walled off from the others
     #[command(subcommand)]
-    Tenant(database::TenantCommand),
+    Tenant(setup::TenantCommand),
     /// Create a person, or set their password
     #[command(subcommand)]
     User(users::UserCommand),
@@ -65,14 +67,14 @@ enum Command {
     /// Bring the schema up to date, and set up the role in DATABASE_URL
     Migrate,
     /// Add the demo tickets, or generated ones
-    Seed(database::Seed),
+    Seed(setup::Seed),
     /// Migrate, then add the demo tenant unless it is there
     Setup,
     /// Exit with 0 if a running server is ready
-    Health(serve::Health),
+    Health(health::Health),
     /// Manage the embedded database
     #[command(subcommand)]
-    Db(database::DbCommand),
+    Db(setup::DbCommand),
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -100,9 +102,9 @@ impl Command {
             Self::User(command) => command.run(settings).await,
             Self::Import(command) => command.run(settings).await,
             Self::Export(command) => command.run(settings).await,
-            Self::Migrate => database::migrate(settings).await,
+            Self::Migrate => setup::migrate(settings).await,
             Self::Seed(command) => command.run(settings).await,
-            Self::Setup => database::setup(settings).await,
+            Self::Setup => setup::setup(settings).await,
             Self::Health(command) => command.run().await,
             Self::Db(command) => command.run(settings).await,
         }

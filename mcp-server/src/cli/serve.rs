@@ -1,14 +1,11 @@
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use tickets_common::announce;
+use anyhow::Context;
 use tickets_common::web::origin::AllowedHosts;
 use tickets_common::web::site_address;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tickets_common::{announce, given};
+use tokio::net::TcpListener;
 
-use super::settings::given;
 use super::{Grant, Settings, welcome};
 use crate::access::oauth::OAuth;
 use crate::dispatch::Server;
@@ -75,28 +72,4 @@ pub async fn stdio(grant: &Grant, settings: &Settings) -> anyhow::Result<()> {
     let server = settings.server().await?;
     let caller = grant.caller(&server).await?;
     stdio::serve(Arc::new(server), caller).await
-}
-
-/// For container health checks, since the image has no curl.
-#[derive(clap::Args)]
-pub struct Health {
-    /// Where the server listens. A path, such as the chat page's /health, is asked for in place of /ready
-    #[arg(long, default_value = "http://127.0.0.1:8080")]
-    url: url::Url,
-}
-
-impl Health {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let path = Some(self.url.path()).filter(|path| !["/", "/mcp"].contains(path)).unwrap_or("/ready");
-        let ask = async {
-            let mut stream = TcpStream::connect(&*self.url.socket_addrs(|| None)?).await?;
-            stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
-            let mut reply = String::new();
-            stream.take(4096).read_to_string(&mut reply).await.map(|_| reply)
-        };
-        let reply = tokio::time::timeout(Duration::from_secs(5), ask).await?;
-        let reply = reply.with_context(|| format!("cannot reach {}", self.url))?;
-        ensure!(reply.split(' ').nth(1) == Some("200"), "the server is not ready");
-        Ok(())
-    }
 }

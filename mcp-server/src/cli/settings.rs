@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use tickets_agent_config::Agents;
+use tickets_common::given;
 use tracing::level_filters::LevelFilter;
 
 use crate::access::{Gate, oauth};
@@ -40,11 +41,6 @@ pub struct Settings {
     pub options: Options,
     #[command(flatten)]
     pub semantic: crate::semantic::Settings,
-}
-
-/// `NAME=` in a compose or `.env` file means unset.
-pub fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().filter(|value| !value.trim().is_empty())
 }
 
 impl Settings {

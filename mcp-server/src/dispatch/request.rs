@@ -81,12 +81,10 @@ impl Request {
 
 /// A fast hash of arguments that hold a password would let it be guessed from a dump.
 async fn slow_hash(secrets: String, salt: Vec<u8>) -> Result<Vec<u8>> {
-    // Each hash takes 19 MiB, so they take turns.
-    static TURN: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
-    let _turn = TURN.acquire().await;
-    let hashing = tokio::task::spawn_blocking(move || {
+    crate::accounts::passwords::in_turn(move || {
         let mut hash = vec![0; 32];
-        argon2::Argon2::default().hash_password_into(secrets.as_bytes(), &salt, &mut hash).map(|()| hash).ok()
-    });
-    hashing.await.ok().flatten().ok_or_else(|| ToolError::Internal("cannot hash a call's secrets".into()))
+        argon2::Argon2::default().hash_password_into(secrets.as_bytes(), &salt, &mut hash)?;
+        Ok(hash)
+    })
+    .await
 }

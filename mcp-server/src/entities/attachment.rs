@@ -97,10 +97,9 @@ fn decode(mut encoded: String) -> Result<Vec<u8>, String> {
 
 /// Whoever saves the file under this name stays in their folder, and sees its real extension.
 fn is_safe_file_name(name: &str) -> bool {
-    let reorders_text =
-        |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    !name.ends_with(['.', ' '])
-        && !name.contains(|c: char| c.is_control() || reorders_text(c) || r#"/\:*?"<>|"#.contains(c))
+    // Persian, Indic scripts and emoji are spelt with these three.
+    let is_hidden = |c| crate::review::is_unseen(c) && !matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe0f}');
+    !name.ends_with(['.', ' ']) && !name.contains(|c: char| is_hidden(c) || r#"/\:*?"<>|"#.contains(c))
 }
 
 fn is_media_type(text: &str) -> bool {

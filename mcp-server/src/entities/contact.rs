@@ -23,7 +23,7 @@ choice! {
 /// Gives a time zone its proper spelling, or says what is wrong with it.
 pub fn spell_timezone(timezone: &mut Option<Text<64>>) -> Result<(), &'static str> {
     if let Some(Text(given)) = timezone {
-        let known = chrono_tz::TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(given.trim()));
+        let known = crate::types::zone_named(given);
         *given = known.ok_or("write an IANA time zone, such as Europe/Lisbon or UTC.")?.name().into();
     }
     Ok(())

@@ -23,7 +23,7 @@ pub struct Integration {
     #[serde(default)]
     events: Subscriptions,
     /// While false, nothing is posted or saved for later.
-    #[serde(default = "super::webhook::on")]
+    #[serde(default = "yes")]
     active: bool,
 }
 

@@ -59,4 +59,5 @@ pub(crate) mod prelude {
     pub use crate::catalog::Entry;
     pub use crate::entity::{self, Draft, Entity, EntitySpec, Guard};
     pub use crate::tools::prelude::*;
+    pub use crate::types::yes;
 }

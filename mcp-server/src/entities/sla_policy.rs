@@ -24,10 +24,6 @@ pub struct SlaPolicy {
     business_hours: Option<BusinessHours>,
 }
 
-fn yes() -> bool {
-    true
-}
-
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Targets {
     /// For low priority.

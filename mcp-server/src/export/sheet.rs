@@ -10,7 +10,6 @@ use tickets_db::Tx;
 use super::line::{Event, Line, Person};
 use crate::import::record::Time;
 use crate::spreadsheet;
-use crate::types::EventType;
 
 /// Of each visibility. Without a limit, one long thread would widen every row.
 const COMMENT_COLUMNS: i64 = 100;
@@ -91,9 +90,7 @@ impl Sheet {
             Some(other) => other.to_string(),
         }));
         for (public, columns) in [false, true].into_iter().zip(self.comment_columns) {
-            let is_wanted = |event: &&Event| {
-                event.public == public && !matches!(event.event_type, EventType::StatusChange | EventType::FieldChange)
-            };
+            let is_wanted = |event: &&Event| event.public == public && !event.event_type.is_change();
             let mut comments = ticket.events.iter().filter(is_wanted).map(|event| comment(ticket, event));
             for _ in 1..columns {
                 cells.push(comments.next().unwrap_or_default());

@@ -8,8 +8,8 @@ use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDel
 use chrono_tz::Tz;
 
 use super::record::Time;
-use super::report::quoted;
 use super::vocabulary::folded;
+use crate::error::quoted;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum DateOrder {

@@ -1,15 +1,14 @@
 //! Fits a source's subject, status, priority and addresses to ours, the same way for every format.
 
 use super::record::TicketRecord;
-use super::report::quoted;
 use super::vocabulary;
+use crate::error::quoted;
 use crate::types::{Priority, Status};
 
 pub const SUBJECT_CHARS: usize = 500;
 pub const NAME_CHARS: usize = 200;
 pub const TAG_CHARS: usize = 100;
 pub const MAX_TAGS: usize = 1000;
-const EMAIL_BYTES: usize = 254;
 
 pub fn set_subject(ticket: &mut TicketRecord, whole: &str, warnings: &mut Vec<String>) {
     let subject: String = whole.chars().take(SUBJECT_CHARS).collect();
@@ -55,9 +54,8 @@ pub fn set_priority(ticket: &mut TicketRecord, text: &str, mapped: Option<Priori
 }
 
 pub fn as_email(text: &str) -> Option<String> {
-    let (user, domain) = text.split_once('@')?;
-    let is_plain = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
-    (is_plain(user) && is_plain(domain) && text.len() <= EMAIL_BYTES).then(|| text.to_lowercase())
+    // Most cells hold no address, and need no reason made for them.
+    text.contains('@').then(|| crate::types::parse_email(text).ok())?
 }
 
 fn reworded<'t>(text: &'t str, ours: &str) -> Option<&'t str> {

@@ -7,7 +7,8 @@ use tickets_db::Database;
 use super::keys::{Keys, Seen};
 use super::load::{Loaded, Loader, Outcome};
 use super::record::TicketRecord;
-use super::report::{BadRow, Place, Report, quoted};
+use super::report::{BadRow, Place, Report};
+use crate::error::quoted;
 
 /// Each holds a batch in memory. Only a search across GitHub repositories mixes more sources.
 const OPEN_LOADERS: usize = 16;

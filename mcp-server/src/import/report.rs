@@ -6,17 +6,10 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::Options;
+use crate::error::quoted;
 
 /// How many bad rows, and how many different warnings, a report lists.
 const LISTED: usize = 1000;
-
-/// Text from a file, cut short and escaped so that it cannot steer a terminal.
-pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
-    }
-}
 
 /// A file's name is shown whole, because its end is what tells it from the others.
 pub fn quoted_name(name: &str) -> String {

@@ -81,7 +81,7 @@ pub fn channel(text: &str) -> Option<&'static str> {
 
 /// For a status of the source's own making. Its words never mark it as done: think of "Not done".
 pub fn guess_status(text: &str, category: &str, has_resolution_time: bool) -> Status {
-    let by_word = || words(text).filter_map(status).find(|status| !matches!(status, Status::Resolved | Status::Closed));
+    let by_word = || words(text).filter_map(status).find(|status| !status.is_done());
     status(category).or(has_resolution_time.then_some(Status::Resolved)).or_else(by_word).unwrap_or(Status::Open)
 }
 

@@ -4,7 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use axum::extract::Request;
-use ipnet::IpNet;
+
+use crate::networks::NetworkList;
 
 /// The other end of a request's connection.
 #[derive(Clone, Copy)]
@@ -12,18 +13,13 @@ pub struct Peer(pub IpAddr);
 
 /// The proxies whose `X-Forwarded-For` is believed.
 #[derive(Clone)]
-pub struct Proxies(Vec<IpNet>);
+pub struct Proxies(NetworkList);
 
 impl FromStr for Proxies {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let network = |text: &str| {
-            (text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from))).map_err(|_| {
-                format!("TICKETS_TRUSTED_PROXIES holds {text:?}. List addresses or networks, such as 10.0.0.0/8")
-            })
-        };
-        list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(network).collect::<Result<_, _>>().map(Self)
+        list.parse().map(Self).map_err(|problem| format!("in TICKETS_TRUSTED_PROXIES, {problem}"))
     }
 }
 
@@ -35,7 +31,7 @@ impl Proxies {
         let lines = request.headers().get_all("x-forwarded-for").into_iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
         let mut client = peer.to_canonical();
-        while self.0.iter().any(|proxy| proxy.contains(&client))
+        while self.0.contains(client)
             && let Some(earlier) = hops.next().and_then(parse_hop)
         {
             client = earlier.to_canonical();

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, StatusCode, redirect};
+use reqwest::{Client, StatusCode};
 use url::Url;
 
 use super::queue::{Delivery, Endpoint};
@@ -82,12 +82,10 @@ fn client(settings: &Settings) -> reqwest::Result<&'static Client> {
     if let Some(client) = CLIENT.get() {
         return Ok(client);
     }
-    let client = Client::builder()
-        .tls_backend_preconfigured(tickets_common::tls())
+    let client = tickets_common::http_client()
         .dns_resolver(CheckedResolver(settings.webhook_allow.clone()))
-        // A proxy would resolve the name itself, and a redirect could lead anywhere.
+        // A proxy would resolve the name itself.
         .no_proxy()
-        .redirect(redirect::Policy::none())
         .timeout(settings.timeout())
         .user_agent(concat!("tickets-mcp/", env!("CARGO_PKG_VERSION")))
         .build()?;

@@ -3,8 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
-use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+use ipnet::{Ipv4Net, Ipv6Net};
 use url::{Host, Url};
+
+use crate::networks::NetworkList;
 
 pub const MAX_URL_LENGTH: usize = 2000;
 
@@ -62,24 +64,20 @@ fn is_public(address: IpAddr) -> bool {
 
 /// The networks that the operator allows besides the public internet.
 #[derive(Clone, Debug, Default)]
-pub struct Networks(Vec<IpNet>);
+pub struct Networks(NetworkList);
 
 impl FromStr for Networks {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let network = |text: &str| {
-            let parsed = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-            parsed.map_err(|_| format!("{text:?} is not a network. Write one like 10.1.0.0/16, or one IP address"))
-        };
-        list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(network).collect::<Result<_, _>>().map(Self)
+        list.parse().map(Self)
     }
 }
 
 impl Networks {
     pub fn permit(&self, address: IpAddr) -> bool {
         let address = address.to_canonical();
-        is_public(address) || self.0.iter().any(|network| network.contains(&address))
+        is_public(address) || self.0.contains(address)
     }
 
     /// Parses a destination's URL. A host name passes here, and is judged each time it is resolved.

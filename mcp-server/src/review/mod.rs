@@ -82,7 +82,7 @@ pub fn visible(text: &str) -> String {
 }
 
 /// Controls, line separators and Unicode's default-ignorable characters, which include the bidi ones.
-fn is_unseen(character: char) -> bool {
+pub fn is_unseen(character: char) -> bool {
     character.is_control()
         || matches!(u32::from(character),
             0xAD | 0x34F | 0x61C | 0x115F..=0x1160 | 0x17B4..=0x17B5 | 0x180B..=0x180F | 0x200B..=0x200F

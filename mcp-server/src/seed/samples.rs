@@ -4,11 +4,11 @@ use tickets_db::Tx;
 
 #[rustfmt::skip]
 const SCRIPTS: &[&str] = &[
-    include_str!("samples/30_ticket_work.sql"),
-    include_str!("samples/09_outbound.sql"),
-    include_str!("samples/10_accounts.sql"),
-    include_str!("samples/20_planning.sql"),
-    include_str!("samples/11_reports.sql"),
+    include_str!("samples/ticket_work.sql"),
+    include_str!("samples/outbound.sql"),
+    include_str!("samples/accounts.sql"),
+    include_str!("samples/planning.sql"),
+    include_str!("samples/reports.sql"),
 ];
 
 pub async fn add(tx: &mut Tx) -> sqlx::Result<()> {

@@ -47,7 +47,7 @@ pub fn comment(ticket: &mut TicketRecord, at: Time, kind: Comment, body: String)
 
 pub fn change_status(ticket: &mut TicketRecord, at: Time, status: Status) {
     let before = ticket.status.replace(status).unwrap_or(Status::Open);
-    let done = matches!(status, Status::Resolved | Status::Closed);
+    let done = status.is_done();
     ticket.resolved_at = Some(done.then(|| ticket.resolved_at.flatten().unwrap_or(at)));
     ticket.events.push(EventRecord {
         key: None,

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use reqwest::{Client, StatusCode, redirect};
+use reqwest::{Client, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -80,13 +80,8 @@ struct Item {
 
 impl Embedder {
     pub(super) fn new(url: Url, model: &str, key: Option<&str>) -> reqwest::Result<Self> {
-        let client = Client::builder()
-            .tls_backend_preconfigured(tickets_common::tls())
-            // Tickets go to this address and no other.
-            .no_proxy()
-            .redirect(redirect::Policy::none())
-            .timeout(TIMEOUT)
-            .build()?;
+        // Tickets go to this address and no other.
+        let client = tickets_common::http_client().no_proxy().timeout(TIMEOUT).build()?;
         Ok(Self { client, url, model: model.into(), key: key.map(Into::into), dimensions: AtomicUsize::new(0) })
     }
 
@@ -127,11 +122,11 @@ impl Embedder {
     }
 
     async fn request(&self, texts: &[&str]) -> Result<Vec<Embedding>, Failure> {
-        let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
+        let mut request = self.client.post(self.url.clone());
         if let Some(key) = &self.key {
             request = request.bearer_auth(key);
         }
-        let response = request.body(json!({ "model": self.model, "input": texts }).to_string()).send().await?;
+        let response = request.json(&json!({ "model": self.model, "input": texts })).send().await?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND => return Err(Failure::NoSuchModel(self.model.clone())),

@@ -12,9 +12,7 @@ pub use embedder::Embedder;
 pub use indexer::index_due;
 pub use ranking::{Among, Matches, nearest_tickets};
 pub use settings::Settings;
-
-/// The operations that exist only while semantic search is on.
-pub const OPERATIONS: &[&str] = &["search_tickets_by_meaning", "find_similar_tickets"];
+pub use tickets_common::tool_facts::SEMANTIC_OPERATIONS as OPERATIONS;
 
 /// What is embedded of `tickets t`. Its customer can read all of it, so no ranking depends on internal
 /// text. Small models read about this much.

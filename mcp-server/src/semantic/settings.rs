@@ -1,4 +1,5 @@
 use anyhow::Context;
+use tickets_common::given;
 use url::Url;
 
 use super::Embedder;
@@ -18,11 +19,6 @@ pub struct Settings {
     /// Its bearer key, if it needs one
     #[arg(long, global = true, env = "TICKETS_EMBEDDING_KEY", hide_env_values = true, value_name = "KEY")]
     embedding_key: Option<String>,
-}
-
-/// `NAME=` in a compose or `.env` file means unset.
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 
 impl Settings {

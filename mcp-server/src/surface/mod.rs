@@ -9,7 +9,7 @@ mod settings;
 
 use rmcp::model::Tool;
 use serde_json::{Map, Value};
-pub use service::{SERVICES, Service};
+pub use service::{SERVICES, Service, mcp_paths};
 pub use settings::SurfaceSettings;
 use tickets_agent_config::Surface;
 

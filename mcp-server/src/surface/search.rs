@@ -2,6 +2,7 @@
 
 use rmcp::model::Tool;
 use serde_json::{Map, Value, json};
+use tickets_common::tool_facts::{DEFAULT_HITS, MOST_HITS};
 
 use super::meta::{self, MetaTool};
 use super::{Step, View};
@@ -13,8 +14,6 @@ use crate::window::{CONTENT_BYTES, json_size};
 
 pub const NAMES: [&str; 3] = ["search_tools", "get_tool_schema", "execute_tool"];
 
-const DEFAULT_HITS: i64 = 5;
-const MOST_HITS: i64 = 20;
 /// A search hit's schema of this size is cheaper whole than asked for again.
 const SMALL_SCHEMA_BYTES: usize = 1_000;
 /// Where a batch's schema holds the arguments of its items.
@@ -83,7 +82,7 @@ fn search(view: View<'_>, arguments: Map<String, Value>) -> Result<Value> {
     let operations = Vec::from_iter(view.operations());
     let asked = finder(&operations).clean(arguments)?;
     let query = asked["query"].as_str().unwrap_or_default();
-    let limit = asked["limit"].as_i64().unwrap_or(DEFAULT_HITS).clamp(1, MOST_HITS);
+    let limit = asked["limit"].as_i64().map_or(DEFAULT_HITS, |limit| limit.max(1) as u64).min(MOST_HITS);
     let is_wanted = |filter: &str, value: &str| asked[filter].is_null() || asked[filter] == value;
     let candidates: Vec<_> = (operations.iter().map(|granted| granted.entry()))
         .filter(|entry| is_wanted("category", entry.spec.category) && is_wanted("operation", kind(entry.spec.effect)))

@@ -176,3 +176,8 @@ fn describe(view: View<'_>, operations: &[Granted<'_>], arguments: Map<String, V
     }
     Ok(described)
 }
+
+/// Every address that speaks MCP.
+pub fn mcp_paths() -> impl Iterator<Item = String> {
+    SERVICES.iter().map(|service| format!("/mcp/{}", service.name)).chain(["/mcp".into()])
+}

@@ -27,9 +27,6 @@ impl Operation for SearchTicketsByMeaning {
     };
 
     async fn run(self, call: &mut Call<'_>) -> Result<Matches> {
-        if self.query.as_str().trim().is_empty() {
-            return Err(ToolError::invalid("query", "it is empty. Say what the tickets are about."));
-        }
         let pager = self.paging.start(&self)?;
         let meaning = call.embedder()?.embed(self.query.as_str()).await?;
         nearest_tickets(&mut call.tx, &meaning, None, self.among.into(), pager).await

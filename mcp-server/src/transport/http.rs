@@ -30,7 +30,7 @@ use crate::metrics::{
     self,
     endpoint::{self, Gauges},
 };
-use crate::surface::SERVICES;
+use crate::surface::mcp_paths;
 
 /// How long calls in flight may take to finish after a signal.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(8);
@@ -76,10 +76,9 @@ fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Route
         .disable_allowed_hosts();
     let handler = Handler { server: server.clone(), fixed_caller: None };
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
-    let paths = SERVICES.iter().map(|service| format!("/mcp/{}", service.name)).chain(["/mcp".into()]);
     let keys = GuardedKeys::new(server.database.clone(), setup.limits.trusted_proxies.clone());
     let pages = crate::web::router(server.clone(), setup.chat_url, setup.limits.trusted_proxies);
-    paths
+    mcp_paths()
         .fold(Router::new(), |router, path| router.route_service(&path, mcp.clone()))
         .route_layer(from_fn_with_state(server.clone(), shortcut::answer))
         .route(KEY_PATH, chat_key::routes())

@@ -15,7 +15,9 @@ use crate::access::Caller;
 use crate::access::keys::bearer;
 use crate::access::oauth::{Config, OAuth, Refusal, is_token};
 use crate::dispatch::Server;
-use crate::surface::SERVICES;
+use crate::limits::body::turn_away;
+use crate::metrics;
+use crate::surface::mcp_paths;
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
@@ -34,9 +36,8 @@ pub fn metadata<S: Clone + Send + Sync + 'static>(oauth: Option<&OAuth>) -> Rout
         }
         get(Json(document))
     };
-    let paths = SERVICES.iter().map(|service| format!("/mcp/{}", service.name)).chain(["/mcp".into()]);
     let at_root = Router::new().route(WELL_KNOWN, document("/mcp"));
-    paths.fold(at_root, |router, path| router.route(&format!("{WELL_KNOWN}{path}"), document(&path)))
+    mcp_paths().fold(at_root, |router, path| router.route(&format!("{WELL_KNOWN}{path}"), document(&path)))
 }
 
 /// Runs before the key check. It turns a token into a caller, and adds the way to the issuer to that check's 401.
@@ -49,7 +50,10 @@ pub async fn accept_token(State(server): State<Arc<Server>>, mut request: Reques
     if let Some(token) = secret.filter(|secret| is_token(secret)) {
         match oauth.caller(&server.database, &path, token).await {
             Ok(caller) => request.extensions_mut().insert(caller),
-            Err(refused) => return refusal(&oauth.config, &path, refused),
+            Err(refused) => {
+                metrics::count_refusal("unauthorized");
+                return turn_away(request.into_body(), refusal(&oauth.config, &path, refused)).await;
+            }
         };
     }
     match next.run(request).await {
@@ -72,7 +76,8 @@ fn invitation(config: &Config, path: &str) -> Response {
 }
 
 fn refusal(config: &Config, path: &str, refusal: Refusal) -> Response {
-    tracing::info!(?refusal, "refused a token");
+    // Anyone can send tokens, so they must not be able to fill the log.
+    tracing::debug!(?refusal, "refused a token");
     let (status, error, reason, scope) = match refusal {
         Refusal::Invalid(reason) => (StatusCode::UNAUTHORIZED, "invalid_token", reason, config.scope()),
         Refusal::NeedsScopes(needed) => {

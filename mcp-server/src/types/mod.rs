@@ -9,7 +9,7 @@ pub use bounded::{Email, FreeForm, List, Secret, Text, Whole, parse_email};
 pub(crate) use choice::choice;
 pub use choice::loose_spelling;
 pub use id::{EventId, Id, Kind, TicketId, UserId, kind, parse_id};
-pub use time::{Date, Timestamp};
+pub use time::{Date, Timestamp, zone_named};
 
 choice! {
     pub enum Status {
@@ -18,6 +18,12 @@ choice! {
         Waiting = "waiting",
         Resolved = "resolved",
         Closed = "closed",
+    }
+}
+
+impl Status {
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Resolved | Self::Closed)
     }
 }
 
@@ -34,6 +40,18 @@ choice! {
         StatusChange = "status_change",
         FieldChange = "field_change",
     }
+}
+
+impl EventType {
+    /// Whether it records a change to the ticket, and is not something that a person wrote.
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::StatusChange | Self::FieldChange)
+    }
+}
+
+/// For `#[serde(default = "yes")]`.
+pub fn yes() -> bool {
+    true
 }
 
 /// Implements `JsonSchema` as a fixed, inlined schema.

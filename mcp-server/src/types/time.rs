@@ -69,3 +69,8 @@ impl Serialize for Timestamp {
 pub struct Date(pub NaiveDate);
 
 schema_is!(Date, { "type": "string", "format": "date", "maxLength": 40 });
+
+/// The time zone of this IANA name, in any letter case.
+pub fn zone_named(name: &str) -> Option<chrono_tz::Tz> {
+    chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name.trim()))
+}

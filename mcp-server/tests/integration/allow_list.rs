@@ -76,6 +76,7 @@ fn a_doubtful_grant_or_setting_is_refused() {
     assert_mentions(&refusal("key create --agent suport"), &["suport", "support"]);
     assert_mentions(&refusal("key create --agent support --no-approval"), &["--no-approval"]);
     assert_mentions(&refusal("key create --agent support --role customer"), &["--user"]);
+    assert_mentions(&refusal("tools --agent support --role customer"), &["--user"]);
     assert_mentions(&refusal("key create --agent support --user nobody@example.com"), &["user create"]);
     assert_mentions(&refusal("check --hidden-functions get_tiket"), &["get_tiket", "get_ticket"]);
     assert_mentions(&refusal("check --agents-dir missing"), &["missing"]);

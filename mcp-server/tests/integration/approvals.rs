@@ -198,6 +198,14 @@ async fn auto_approve_covers_an_internal_comment_but_not_a_public_one() {
     );
 }
 
+#[test]
+fn check_counts_a_change_of_membership_as_a_change_of_account() {
+    let helpdesk = Helpdesk::demo();
+    helpdesk.write("only/joiner.yml", "include: [organization_add_member]\nauto_approve: [organization_add_member]");
+    let report = helpdesk.run(&["check", "--agents-dir", "only"]).stdout();
+    assert_mentions(&report, &["needs approval for:   organization_add_member", "a person's account"]);
+}
+
 #[tokio::test]
 async fn a_new_secret_goes_to_the_approver_and_is_stored_nowhere() {
     let desk = desk(Helpdesk::demo());

@@ -37,6 +37,15 @@ fn a_config_keeps_its_grant_in_another_folder_with_no_environment() {
 }
 
 #[test]
+fn a_config_that_holds_the_mail_password_says_so() {
+    let install = Install::at("data");
+    let mut connect = install.command("connect cursor --agent support");
+    connect.env("TICKETS_SMTP_URL", "smtps://me:secret@mail.example.com").env("TICKETS_MAIL_FROM", "me@example.com");
+    let warning = String::from_utf8(connect.output().unwrap().stderr).unwrap();
+    assert!(warning.contains("holds TICKETS_SMTP_URL"), "{warning}");
+}
+
+#[test]
 fn each_client_gets_its_own_shape() {
     let install = Install::at("data");
     for (client, list, transport) in [

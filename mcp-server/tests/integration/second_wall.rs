@@ -147,6 +147,9 @@ async fn a_schema_with_a_gap_is_refused() {
     helpdesk.arrange("CALL secure_table('things')").await;
     assert_mentions(&count().failure(), &["`things`", "audit_table"]);
     helpdesk.arrange("CALL audit_table('things', 'thing', 'THG')").await;
+    helpdesk.arrange("ALTER TABLE things NO FORCE ROW LEVEL SECURITY").await;
+    assert_mentions(&count().failure(), &["`things`", "secure_table"]);
+    helpdesk.arrange("ALTER TABLE things FORCE ROW LEVEL SECURITY").await;
     assert_mentions(&count().stdout(), &["total"]);
 
     helpdesk.arrange("DELETE FROM _sqlx_migrations WHERE version = 2").await;

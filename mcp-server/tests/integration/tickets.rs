@@ -342,7 +342,7 @@ async fn a_file_comes_back_byte_for_byte_up_to_the_limit() {
     let too_big = file("big", &BASE64_STANDARD.encode(vec![7; (2 << 20) + 1]));
     assert_mentions(&desk.admin.error("attachment_create", too_big).await, &["content_base64", "2 MiB"]);
     assert_mentions(&desk.admin.error("attachment_create", file("a", "not base64!")).await, &["content_base64"]);
-    for name in ["../notes", "a\\b", "..", "two\nlines", "photo\u{202e}gpj.exe"] {
+    for name in ["../notes", "a\\b", "..", "two\nlines", "photo\u{202e}gpj.exe", "notes\u{e0041}.txt"] {
         assert_mentions(&desk.admin.error("attachment_create", file(name, "YWJj")).await, &["file_name"]);
     }
 }

@@ -83,6 +83,15 @@ async fn only_a_live_key_gets_in_and_only_its_hash_is_stored() {
 }
 
 #[tokio::test]
+async fn the_key_list_says_when_a_user_has_lost_the_role() {
+    let helpdesk = Helpdesk::demo();
+    helpdesk.run(&["user", "create", "sam@example.com", "--role", "staff"]).stdout();
+    helpdesk.key("--agent support --user sam@example.com");
+    helpdesk.arrange("UPDATE users SET role = 'viewer' WHERE email = 'sam@example.com'").await;
+    assert!(helpdesk.run(&["key", "list"]).stdout().trim_end().ends_with("user lacks the role"));
+}
+
+#[tokio::test]
 async fn foreign_hosts_origins_and_oversized_bodies_are_refused() {
     let helpdesk = Helpdesk::demo().with("TICKETS_ALLOWED_HOSTS", "mcp.example.com");
     let server = helpdesk.serve();

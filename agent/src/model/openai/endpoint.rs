@@ -1,6 +1,7 @@
 //! Where the model is.
 
 use anyhow::{Context, bail, ensure};
+use tickets_common::given;
 use url::Url;
 
 const PATH: &str = "/chat/completions";
@@ -50,11 +51,6 @@ impl Endpoint {
     pub(super) fn address(&self) -> &str {
         &self.url[..url::Position::AfterPath]
     }
-}
-
-/// Compose passes an unset variable on as an empty one.
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 
 fn completions_url(base: &str) -> anyhow::Result<Url> {

@@ -30,9 +30,7 @@ pub struct OpenAi {
 
 impl OpenAi {
     pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
-        let http = reqwest::Client::builder().tls_backend_preconfigured(tickets_common::tls());
-        // A redirect would take the key and the tickets to an address that nobody chose.
-        let http = http.redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT).build()?;
+        let http = tickets_common::http_client().connect_timeout(CONNECT_TIMEOUT).build()?;
         Ok(Self { endpoint, http })
     }
 

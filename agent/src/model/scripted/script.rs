@@ -12,6 +12,7 @@ use crate::toolbox::Definitions;
 const BUILT_IN: &str = include_str!("../../../script.yml");
 /// The same file in a checkout, where an edit then needs no rebuild.
 const IN_CHECKOUT: &str = "agent/script.yml";
+const MOST_MIB: u64 = 1;
 
 pub struct Script(Vec<Play>);
 
@@ -58,7 +59,7 @@ impl Script {
         let Some(file) = file.or(Some(Path::new(IN_CHECKOUT)).filter(|file| file.exists())) else {
             return Ok(Self::built_in());
         };
-        let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file:?} as UTF-8 text"))?;
+        let text = tickets_common::read_text(file, MOST_MIB).with_context(|| format!("cannot read {file:?}"))?;
         let mut script = Self::parse(&text).with_context(|| file.display().to_string())?;
         script.0.extend(Self::built_in().0);
         Ok(script)

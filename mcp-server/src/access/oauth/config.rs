@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 use tickets_agent_config::Agents;
 use url::Url;
@@ -16,7 +13,7 @@ use url::Url;
 use super::issuer::is_secure;
 use super::rules::{RuleYaml, Rules, checked_scopes, joined};
 
-const MAX_BYTES: u64 = 1 << 20;
+const MOST_MIB: u64 = 1;
 
 pub struct Config {
     /// As written, because tokens must match it to the letter.
@@ -46,14 +43,11 @@ struct Yaml {
 
 impl Config {
     pub fn read(path: &Path, agents: &Agents) -> anyhow::Result<Self> {
-        let mut text = String::new();
-        let file = File::open(path).map(|file| DecodeReaderBytes::new(file).take(MAX_BYTES + 1));
-        let read = file.and_then(|mut file| file.read_to_string(&mut text)).map_err(anyhow::Error::from);
-        read.and_then(|_| Self::parse(&text, agents)).with_context(|| format!("cannot use the OAuth config {path:?}"))
+        let config = tickets_common::read_text(path, MOST_MIB).and_then(|text| Self::parse(&text, agents));
+        config.with_context(|| format!("cannot use the OAuth config {path:?}"))
     }
 
     pub fn parse(text: &str, agents: &Agents) -> anyhow::Result<Self> {
-        ensure!(text.len() as u64 <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
         // A group called `no` or `007` stays that.
         let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true };
         let yaml: Option<Yaml> =

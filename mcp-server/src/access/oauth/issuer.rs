@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
-use reqwest::{Client, redirect};
+use reqwest::Client;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -57,8 +57,8 @@ fn is_loopback(url: &Url) -> bool {
 
 impl Issuer {
     pub fn new(name: &str) -> anyhow::Result<Self> {
-        let client = Client::builder().tls_backend_preconfigured(tickets_common::tls()).no_proxy();
-        Ok(Self { client: client.redirect(redirect::Policy::none()).build()?, name: name.into(), url: name.parse()? })
+        let client = tickets_common::http_client().no_proxy().build()?;
+        Ok(Self { client, name: name.into(), url: name.parse()? })
     }
 
     /// None, if the issuer has withdrawn them all.

@@ -71,10 +71,6 @@ fn customer() -> Role {
     Role::Customer
 }
 
-fn yes() -> bool {
-    true
-}
-
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Preferences {
     /// How to reach them first.

@@ -19,16 +19,12 @@ pub struct Webhook {
     #[serde(default)]
     events: Subscriptions,
     /// While false, nothing is sent or saved for later.
-    #[serde(default = "on")]
+    #[serde(default = "yes")]
     active: bool,
     /// Signs deliveries: at least 16 characters. Left out of a create, one is made and shown once.
     secret: Option<Secret>,
     /// True replaces the secret with a new one, shown once.
     rotate_secret: Option<bool>,
-}
-
-pub(super) fn on() -> bool {
-    true
 }
 
 #[derive(JsonSchema)]
@@ -79,7 +75,7 @@ impl Entity for Webhook {
 async fn new_signing_key(draft: &Draft<Webhook>, call: &mut Call<'_>) -> Result<Option<String>> {
     let key_of = |secret: &str| -> Result<String> {
         let key = signature::key_of(secret).map_err(|problem| draft.invalid("secret", problem))?;
-        Ok(key.iter().map(|byte| format!("{byte:02x}")).collect())
+        Ok(hex::encode(key))
     };
     let rotate = draft.fields.rotate_secret == Some(true);
     match &draft.fields.secret {

@@ -46,10 +46,6 @@ pub struct Workflow {
     metadata: Option<FreeForm>,
 }
 
-fn yes() -> bool {
-    true
-}
-
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct CustomStatus {
     /// Such as Awaiting parts.

@@ -95,9 +95,8 @@ impl Workflow {
 
     /// The first condition that the move does not meet.
     fn obstacle(&self, ticket: &Standing, transition: Option<&Transition>, to: Status, role: Role) -> Option<String> {
-        let is_done = |status| matches!(status, Status::Resolved | Status::Closed);
-        let resolves = is_done(to) && !is_done(ticket.status);
-        let reopens = !is_done(to) && is_done(ticket.status);
+        let resolves = to.is_done() && !ticket.status.is_done();
+        let reopens = !to.is_done() && ticket.status.is_done();
         let needs_assignee =
             transition.is_some_and(|it| it.requires_assignee) || resolves && self.resolve_requires_assignee;
         let is_older_than = |days| ticket.resolved_at.is_some_and(|at| Utc::now() - at.0 > TimeDelta::days(days));

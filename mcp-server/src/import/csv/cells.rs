@@ -3,9 +3,10 @@
 use super::formats::Field;
 use super::layout::Layout;
 use super::rows::{ROW_BYTES, Row};
+use crate::error::quoted;
 pub use crate::import::fields::{NAME_CHARS, as_email};
 use crate::import::record::Person;
-use crate::import::report::{BadRow, quoted};
+use crate::import::report::BadRow;
 use crate::spreadsheet::inert;
 
 /// The name, address and account columns of one person.

@@ -9,8 +9,9 @@ use super::headers::{Headers, MAX_COLUMNS};
 use super::mapping::{Mapping, Target};
 use super::rows::{Row, Rows};
 use super::unknown;
+use crate::error::quoted;
 use crate::import::input::Input;
-use crate::import::report::{Mapped, quoted};
+use crate::import::report::Mapped;
 use crate::import::vocabulary::simplified;
 
 const SEPARATORS: &[u8] = b",;\t|";

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 
 use super::formats::Field;
+use crate::error::quoted;
 use crate::import::dates::Spelling;
-use crate::import::report::quoted;
 use crate::import::vocabulary::folded;
 use crate::types::{Priority, Status, loose_spelling};
 
-const MAX_BYTES: u64 = 1 << 20;
+const MOST_MIB: u64 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
@@ -56,13 +53,8 @@ struct Values {
 
 impl Mapping {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let read = || {
-            let mut text = String::new();
-            DecodeReaderBytes::new(File::open(path)?).take(MAX_BYTES + 1).read_to_string(&mut text)?;
-            ensure!(text.len() as u64 <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
-            Self::parse(&text)
-        };
-        read().with_context(|| format!("cannot use the mapping {path:?}"))
+        let mapping = tickets_common::read_text(path, MOST_MIB).and_then(|text| Self::parse(&text));
+        mapping.with_context(|| format!("cannot use the mapping {path:?}"))
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {

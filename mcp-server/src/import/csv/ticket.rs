@@ -6,10 +6,11 @@ use super::cells::{ASSIGNEE, CUSTOMER, Cells};
 use super::formats::Field;
 use super::mapping::Mapping;
 use super::survey::Survey;
+use crate::error::quoted;
 use crate::import::dates::Calendar;
 use crate::import::fields::{self, MAX_TAGS, TAG_CHARS};
 use crate::import::record::{Person, TicketRecord, Time};
-use crate::import::report::{BadRow, quoted};
+use crate::import::report::BadRow;
 use crate::import::vocabulary;
 
 pub struct Converter<'a> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::formats::Field;
 use super::layout::Layout;
-use crate::import::report::quoted;
+use crate::error::quoted;
 
 const HEADERS_LISTED: usize = 30;
 /// A header left out of the mapping is a custom field anyway.

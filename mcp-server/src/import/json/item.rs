@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::joined::Kind;
 use super::values::{self, at, items};
 use super::{Format, Object, Reader};
+use crate::error::quoted;
 use crate::import::dates::{self, Calendar, DateOrder};
 use crate::import::fields::{self, MAX_TAGS, TAG_CHARS, as_email};
 use crate::import::record::{LinkKind, LinkRecord, Person, TicketRecord, Time};
-use crate::import::report::quoted;
 use crate::import::vocabulary;
 
 /// Why a record gave no ticket.

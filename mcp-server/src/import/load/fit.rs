@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value, json};
 
 use crate::entities::ticket::Ticket;
+use crate::error::quoted;
 use crate::import::record::{DETAILS, TicketRecord, Time};
-use crate::import::report::quoted;
 use crate::types::{Text, Timestamp, Whole};
 use crate::{arguments, schema};
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::baseline::{Baseline, Digests, Parts, digests, value_digest};
 use super::directory::Directory;
 use crate::import::record::{DETAILS, EventRecord, LinkRecord, Person, TicketRecord, Time, WorkLogRecord};
-use crate::types::{EventType, Priority, Status};
+use crate::types::{Priority, Status};
 
 /// Values by column or custom field name.
 pub type Fields = Map<String, Value>;
@@ -176,9 +176,7 @@ pub fn update<'a>(
     // The resolution time goes with whichever status won.
     if conflicts.iter().any(|name| name == "status") {
         columns.insert("resolved_at".into(), json!(ticket.columns.resolved_at));
-    } else if columns["status"] != json!(ticket.columns.status)
-        && !matches!(record.status, Some(Status::Resolved | Status::Closed))
-    {
+    } else if columns["status"] != json!(ticket.columns.status) && !record.status.is_some_and(Status::is_done) {
         columns.swap_remove("resolved_at");
         next.columns.remove("resolved_at");
     }
@@ -196,8 +194,7 @@ pub fn update<'a>(
     ];
     let changed_parts: Vec<&str> = parts.iter().filter(|(_, changed)| *changed).map(|(name, _)| *name).collect();
     // Our own export brings the history of its changes with it.
-    let is_history =
-        |event: &&EventRecord| matches!(event.event_type, EventType::StatusChange | EventType::FieldChange);
+    let is_history = |event: &&EventRecord| event.event_type.is_change();
     let is_told = added_events.iter().any(is_history);
 
     let created_at = ticket.columns.created_at;

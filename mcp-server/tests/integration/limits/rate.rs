@@ -49,7 +49,7 @@ fn a_bad_limit_stops_the_start() {
     for (name, value, complaint) in [
         ("TICKETS_RATE_LIMIT", "-1", "--rate-limit"),
         ("TICKETS_MAX_CONNECTIONS", "0", "--max-connections"),
-        ("TICKETS_TRUSTED_PROXIES", "10.0.0.0/8, nginx", "TICKETS_TRUSTED_PROXIES holds \"nginx\""),
+        ("TICKETS_TRUSTED_PROXIES", "10.0.0.0/8, nginx", "TICKETS_TRUSTED_PROXIES, \"nginx\" is not a network"),
     ] {
         assert_mentions(
             &Finished::of(bare_command(folder.path()).arg("serve").env(name, value)).failure(),

@@ -1,7 +1,13 @@
+//! How requests go out.
+
 use std::sync::Arc;
 
-/// TLS for every outgoing request.
-pub fn tls() -> rustls::ClientConfig {
+/// Follows no redirect, which would take keys and tickets to an address that nobody chose.
+pub fn http_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().tls_backend_preconfigured(tls()).redirect(reqwest::redirect::Policy::none())
+}
+
+pub(crate) fn tls() -> rustls::ClientConfig {
     let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is what the database driver links")]
     let provider = rustls::crypto::ring::default_provider();
