@@ -193,6 +193,8 @@ impl Helpdesk {
     }
 }
 
+/// Blocks until PostgreSQL has heard from every connection, even one that is still signing in. So do not drop a
+/// helpdesk inside one of several joined futures: another's sign-in could never finish.
 impl Drop for Helpdesk {
     fn drop(&mut self) {
         as_superuser(format!("DROP DATABASE {} WITH (FORCE)", self.database));

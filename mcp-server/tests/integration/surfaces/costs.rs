@@ -87,7 +87,10 @@ async fn measure(way: Way) -> Cost {
 
 #[tokio::test]
 async fn search_and_intents_list_in_600_tokens_and_a_fiftieth_of_full() {
-    let costs = futures_util::future::join_all(WAYS.map(measure)).await;
+    let mut costs = Vec::new();
+    for way in WAYS {
+        costs.push(measure(way).await);
+    }
     println!("| Surface | Tools | Listing | Ten tasks: calls | Ten tasks: tokens |\n|---|--:|--:|--:|--:|");
     for (way, Cost { tools, listing, calls, tokens }) in WAYS.iter().zip(&costs) {
         println!("| {way:?} | {tools} | {listing} | {calls} | {tokens} |");

@@ -57,7 +57,10 @@ async fn transcript(way: Way) -> Vec<(String, Value)> {
 
 #[tokio::test]
 async fn every_operation_gives_the_same_result_refusal_approval_and_audit_entry_on_every_surface() {
-    let transcripts = futures_util::future::join_all(WAYS.map(transcript)).await;
+    let mut transcripts = Vec::new();
+    for way in WAYS {
+        transcripts.push(transcript(way).await);
+    }
     assert!(transcripts[0].iter().filter(|(_, line)| line.get("notice").is_some()).count() > 180);
     for (way, transcript) in WAYS.iter().zip(&transcripts) {
         assert_eq!(transcript.len(), transcripts[0].len(), "{way:?}");
