@@ -9,6 +9,7 @@ pub mod receiver;
 pub use client::*;
 pub use helpdesk::*;
 pub use serde_json::{Value, json};
+pub use {jsonschema, tiktoken_rs};
 
 /// One field of each element of a JSON array, as strings.
 pub fn column(rows: &Value, field: &str) -> Vec<String> {
