@@ -40,6 +40,8 @@ def run_once(agent: str, its_tool: str, folder: Path, env: dict[str, str]) -> in
 
 
 def main() -> None:
+    # A background job ignores Ctrl-C, and the script would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with TemporaryDirectory() as name:
         folder = Path(name)
         # Started by root, PostgreSQL runs as another user.
