@@ -17,6 +17,8 @@ use opentelemetry_sdk::trace::{
 pub const ENDPOINT_SETTINGS: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
 /// The standard's 5 s is a long wait for someone who has just asked a question.
 const SEND_EVERY: Duration = Duration::from_millis(500);
+/// Spans hold their SQL, so the standard's 512 take megabytes to encode.
+const SPANS_A_BATCH: usize = 128;
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 const LAST_SEND_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -49,6 +51,9 @@ pub fn export_traces(service: &'static str) -> anyhow::Result<Option<Exporting>>
     let mut batches = BatchConfigBuilder::default();
     if setting("OTEL_BSP_SCHEDULE_DELAY").is_none() {
         batches = batches.with_scheduled_delay(SEND_EVERY);
+    }
+    if setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE").is_none() {
+        batches = batches.with_max_export_batch_size(SPANS_A_BATCH);
     }
     let exporter = WarnsOfLoss { otlp, endpoint_setting: name, is_failing: AtomicBool::new(false) };
     let service = setting("OTEL_SERVICE_NAME").unwrap_or_else(|| service.to_owned());
