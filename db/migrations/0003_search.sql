@@ -13,7 +13,7 @@ CALL close_table('ticket_words');
 -- `@@` is not leakproof, so a row policy would keep it off the index. The table is closed instead,
 -- and these views, which run as its owner, each show one audience its own words.
 CREATE VIEW team_search AS
-SELECT ticket_id, all_words AS words FROM ticket_words WHERE tenant_id = (SELECT team_tenant());
+SELECT ticket_id, all_words AS words, tenant_id FROM ticket_words WHERE tenant_id = (SELECT team_tenant());
 
 CREATE VIEW customer_search AS
 SELECT w.ticket_id, w.public_words AS words

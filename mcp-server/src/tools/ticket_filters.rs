@@ -72,8 +72,13 @@ impl TicketFilters {
         }
         if let Some(words) = &self.query {
             sql.push(" AND t.id IN (SELECT ticket_id FROM ");
-            sql.push(if customer.is_some() { "customer_search" } else { "team_search" });
-            sql.push(" WHERE words @@ search_query(").push_bind(words.as_str()).push("))");
+            match customer {
+                Some(_) => sql.push("customer_search WHERE "),
+                // The view ensures this too, but the planner cannot see which tenant that is. It would assume an
+                // average one, and take a large tenant's common word for a rare one.
+                None => sql.push("team_search WHERE tenant_id = ").push_bind(tx.scope().tenant).push(" AND "),
+            };
+            sql.push("words @@ search_query(").push_bind(words.as_str()).push("))");
         }
         if let Some(status) = self.status {
             sql.push(" AND t.status = ").push_bind(status);
@@ -147,6 +152,11 @@ impl TicketFilters {
                 [] => {
                     let way_out = format!("count_tickets with group_by \"{field}\" shows the names in use.");
                     return Err(ToolError::invalid(field, format!("{} is not known. {way_out}", quoted(name))));
+                }
+                // The tenant is named as for words, though only once: twice ties this table's row policy to the
+                // words, which keeps them off their index.
+                [id] if field == "tag" && self.query.is_none() => {
+                    sql.push(" = planned_for(").push_bind(id).push(") AND tenant_id = ").push_bind(tx.scope().tenant)
                 }
                 [id] if field == "tag" => sql.push(" = planned_for(").push_bind(id).push(")"),
                 // Unlike ANY, equality reads the index in page order.

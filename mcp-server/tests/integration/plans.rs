@@ -90,3 +90,27 @@ async fn paged_reads_use_their_indexes_and_read_few_rows() {
     helpdesk.arrange("DROP INDEX tickets_by_updated").await;
     assert!(fault(&helpdesk, &client, &cases[1]).await.is_some(), "a dropped index went unnoticed");
 }
+
+#[tokio::test]
+async fn small_tenants_do_not_make_a_large_ones_common_word_or_tag_look_rare() {
+    let helpdesk = Helpdesk::demo();
+    helpdesk.run(&["seed", "--tenant", "large", "--tickets", TICKETS]).stdout();
+    for number in 0..10 {
+        helpdesk.run(&["seed", "--tenant", &format!("small-{number}"), "--tickets", "5"]).stdout();
+    }
+    let common_tag = "WITH common AS (INSERT INTO tags (name) VALUES ('common') RETURNING id, tenant_id)
+                      INSERT INTO ticket_tags (ticket_id, tag_id)
+                      SELECT t.id, common.id FROM tickets t JOIN common USING (tenant_id) WHERE t.id % 3 = 0";
+    helpdesk.arrange_in("large", common_tag).await;
+    sqlx::raw_sql("VACUUM ANALYZE").execute(&mut helpdesk.as_owner().await).await.unwrap();
+    let server = helpdesk.serve();
+    let client = server.client(&helpdesk.key("--all-tools --tenant large"));
+
+    let mut faults = Vec::new();
+    for arguments in [json!({ "query": "order" }), json!({ "tag": "common" })] {
+        faults.extend(fault(&helpdesk, &client, &("tickets_by_created", "search_tickets", arguments)).await);
+    }
+    let rare_word = json!({ "query": "TKT-3000", "tag": "common" });
+    faults.extend(fault(&helpdesk, &client, &("ticket_words_by_word", "search_tickets", rare_word)).await);
+    assert!(faults.is_empty(), "{faults:#?}");
+}
