@@ -3,7 +3,6 @@
 //! By default each target runs the same few inputs. `make fuzz` sets TICKETS_FUZZ_SEED and TICKETS_FUZZ_SECONDS.
 
 mod arguments;
-mod findings;
 mod imports;
 mod mutate;
 mod server;

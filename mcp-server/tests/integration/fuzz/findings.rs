@@ -1,1 +1,0 @@
-//! What the fuzzer has found, each with its right answer.
