@@ -42,11 +42,12 @@ END $$;
 -- Opens a table to its tenant's team, and to a customer the rows that match `for_customers`.
 -- Policies call functions through (SELECT ...) so that they run once a statement, not once a row.
 -- `for_customers` should not: each such SELECT costs the team's statements some set-up as well.
+-- IS NOT NULL stands outside its SELECT, or the planner would expect a team to see half of its rows.
 CREATE PROCEDURE secure_table(target regclass, for_customers text DEFAULT NULL) LANGUAGE plpgsql AS $$
 BEGIN
     CALL close_table(target);
     EXECUTE format('CREATE POLICY tenant ON %s USING (%s)', target, coalesce(
-        'tenant_id = (SELECT current_tenant()) AND ((SELECT team_tenant() IS NOT NULL) OR (' || for_customers || '))',
+        'tenant_id = (SELECT current_tenant()) AND ((SELECT team_tenant()) IS NOT NULL OR (' || for_customers || '))',
         'tenant_id = (SELECT team_tenant())'));
 END $$;
 

@@ -1,6 +1,7 @@
 //! Guards the indexes. PostgreSQL's own counters say what the tools' statements read, as the runtime role.
 
 use serde_json::{Value, json};
+use sqlx::{Connection, PgConnection};
 
 use crate::support::{Client, Helpdesk};
 
@@ -113,4 +114,14 @@ async fn small_tenants_do_not_make_a_large_ones_common_word_or_tag_look_rare() {
     let rare_word = json!({ "query": "TKT-3000", "tag": "common" });
     faults.extend(fault(&helpdesk, &client, &("ticket_words_by_word", "search_tickets", rare_word)).await);
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[tokio::test]
+async fn the_planner_expects_a_team_to_see_all_of_its_tickets() {
+    let helpdesk = Helpdesk::demo();
+    helpdesk.arrange("ANALYZE tickets").await;
+    let mut runtime = PgConnection::connect(&helpdesk.runtime_url).await.unwrap();
+    let explain = sqlx::query_scalar("EXPLAIN (FORMAT JSON) SELECT id FROM tickets");
+    let plan: Value = explain.fetch_one(&mut runtime).await.unwrap();
+    assert_eq!(plan[0]["Plan"]["Plan Rows"], helpdesk.stored::<i64>("SELECT count(*) FROM tickets").await);
 }
