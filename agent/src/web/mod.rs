@@ -90,6 +90,7 @@ impl Site {
         let router = protected(pages, MAX_BODY_BYTES)
             .route_layer(from_fn_with_state(Arc::new(hosts), origin::check))
             .route("/health", get("ok\n"))
+            .layer(axum::middleware::map_request(tickets_common::web::head::limit))
             .with_state(Arc::new(self));
         // Without TCP_NODELAY, each piece of an answer would wait for the last one's acknowledgement.
         Ok(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await?)

@@ -11,6 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use mcp_gate_base::web::head::MAX_HEAD_BYTES;
 use socket2::SockRef;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
@@ -18,7 +19,6 @@ use tokio::sync::{Semaphore, watch};
 use super::socket::Socket;
 use crate::serve::limits::address::Peer;
 
-const MAX_HEAD_BYTES: usize = 32 << 10;
 /// Connections that the kernel holds until they are accepted. Beyond it, a client's next try is a second later.
 const BACKLOG: i32 = 1024;
 /// How long a connection in one of the last places has to send its headers.
@@ -81,6 +81,7 @@ impl Connections {
             // This clock also runs between requests, so it closes idle connections too.
             .header_read_timeout(if is_lasting { self.timeout } else { self.timeout.min(CROWDED_TIMEOUT) })
             .keep_alive(is_lasting)
+            .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(MAX_HEAD_BYTES)
             // A call runs on when its client hangs up. PostgreSQL would go on with the query anyway,
             // and a client could start any number of them if hanging up gave the turn back.

@@ -89,3 +89,12 @@ fn all(updates: &[Value], kind: &str) -> Value {
 fn first<'a>(updates: &'a [Value], kind: &str) -> &'a Value {
     updates.iter().find(|update| update["type"] == kind).unwrap_or_else(|| panic!("no {kind} in {updates:?}"))
 }
+
+#[tokio::test]
+async fn headers_over_32_kib_get_431() {
+    let (site, _stack) = site_of("support", None);
+    for (bytes, status) in [(32_000, 200), (33_000, 431), (40_000, 431)] {
+        let get = plain_http().build().unwrap().get(format!("{}/health", site.running.url));
+        assert_eq!(get.header("x-padding", "x".repeat(bytes)).send().await.unwrap().status(), status);
+    }
+}

@@ -2,6 +2,7 @@
 
 pub mod chat_sign_in;
 pub mod cookies;
+pub mod head;
 pub mod layout;
 pub mod origin;
 

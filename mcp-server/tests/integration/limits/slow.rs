@@ -56,6 +56,9 @@ async fn an_oversized_request_is_refused_before_the_rest_is_sent() {
         (post_head("/login", "", "Content-Length: 32769"), ["413", "32768 bytes"]),
         (endless("/mcp", 5 << 20), ["413", "4194304 bytes"]),
         (endless("/login", 40 << 10), ["413", "32768 bytes"]),
+        (post_head("/mcp", &"k".repeat(33_000), "Content-Length: 0"), ["431", "Too Large"]),
+        (post_head("/health", &"k".repeat(40_000), "Content-Length: 0"), ["431", "Too Large"]),
+        (post_head("/mcp", &"k".repeat(32_000), "Content-Length: 0\r\nConnection: close"), ["401", "Bearer"]),
         (post_head("/mcp", &"k".repeat(100 << 10), "Content-Length: 0"), ["431", "Too Large"]),
     ] {
         let said = until_closed(send_raw(&server, &sent).await).await;
