@@ -82,6 +82,7 @@ fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Route
     let catalog = server.gate.catalog();
     mcp_paths(catalog)
         .fold(Router::new(), |router, path| router.route_service(&path, mcp.clone()))
+        .route_layer(axum::middleware::map_request(super::batches::refuse))
         .route(KEY_PATH, chat_key::routes())
         .route(TENANT_PATH, get(chat_key::tenant))
         .route(REQUESTS_PATH, get(own_requests::standings))

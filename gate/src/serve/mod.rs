@@ -1,5 +1,6 @@
 //! Carries MCP over HTTP and stdio, within limits.
 
+mod batches;
 mod chat_key;
 pub mod connections;
 mod handler;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdout};
 use tokio::sync::{Mutex, mpsc};
 
+use super::batches;
 use super::handler::Handler;
 use super::limits::MAX_MESSAGE_BYTES;
 use crate::access::Caller;
@@ -49,6 +50,10 @@ async fn read_messages(sender: mpsc::Sender<ClientJsonRpcMessage>, output: Outpu
         }
         let is_cut = line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n");
         if std::mem::replace(&mut in_long_line, is_cut) || line.trim_ascii().is_empty() {
+            continue;
+        }
+        if let Some(refusal) = batches::refusal(&line) {
+            output.clone().write(refusal).await?;
             continue;
         }
         let (id, code, message) = match serde_json::from_slice(&line) {

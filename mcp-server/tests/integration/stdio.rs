@@ -123,3 +123,22 @@ async fn the_grant_is_not_looked_up_for_every_request() {
         assert!(Instant::now() < deadline, "every request waited for the table of users");
     }
 }
+
+#[tokio::test]
+async fn a_batch_is_refused_by_name_here_and_over_http_and_none_of_it_runs() {
+    let (helpdesk, protocol, grant) = (Helpdesk::demo(), "2025-03-26", "--all-tools --no-approval");
+    let create = json!({"name": "ticket_create", "arguments": {"subject": "Batched"}});
+    let batch = json!([request(protocol, "tools/call", create)]);
+    let mut session = Session::start(&helpdesk, grant, protocol).await;
+    session.write(batch.clone()).await;
+    let refusal: Value = serde_json::from_str(&session.replies.next_line().await.unwrap().unwrap()).unwrap();
+    assert_mentions(&refusal.to_string(), &["-32600", "batches", protocol, "by itself"]);
+    assert_eq!(session.serves().await, [true; 2]);
+
+    let server = helpdesk.serve();
+    let mut client = server.client(&helpdesk.key(grant));
+    client.protocol = protocol;
+    let reply = client.post().body(format!("\n {batch}")).send().await.unwrap();
+    assert_eq!((reply.status().as_u16(), reply.json::<Value>().await.unwrap()), (400, refusal));
+    assert_eq!(helpdesk.stored::<i64>("SELECT count(*) FROM tickets WHERE subject = 'Batched'").await, 0);
+}
