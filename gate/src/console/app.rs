@@ -99,8 +99,10 @@ impl App {
         mcp_gate_base::load_env_file()?;
         let mut parser =
             Cli::<S, C>::command().name(self.name).version(self.version).about(self.about).long_about(None);
-        let parsed = Cli::<S, C>::from_arg_matches(&parser.get_matches_mut());
-        let Cli { command, settings, own } = parsed.unwrap_or_else(|error| error.format(&mut parser).exit());
+        let matches = parser.get_matches_mut();
+        let parsed = Cli::<S, C>::from_arg_matches(&matches);
+        let Cli { command, mut settings, own } = parsed.unwrap_or_else(|error| error.format(&mut parser).exit());
+        settings.given = super::variables::given(&parser, &matches);
         let serves = matches!(&command, Command::Gate(command) if command.serves());
         let level = settings.log.unwrap_or(if serves { LevelFilter::INFO } else { LevelFilter::WARN });
         mcp_gate_base::log_to_stderr(level, settings.log_format);

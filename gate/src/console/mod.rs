@@ -7,6 +7,7 @@ mod process;
 pub mod review;
 mod settings;
 pub mod since;
+mod variables;
 pub mod web;
 
 pub use app::App;

@@ -43,11 +43,6 @@ pub trait Extension: Any {
         Box::pin(async { Ok(()) })
     }
 
-    /// The variables that give a client's `stdio` process these settings.
-    fn environment(&self) -> Vec<(String, String)> {
-        Vec::new()
-    }
-
     /// A further line for `serve --welcome`.
     fn welcome(&self) -> Option<String> {
         None

@@ -37,6 +37,9 @@ pub struct Settings {
     pub log_format: mcp_gate_base::LogFormat,
     #[command(flatten)]
     pub options: Options,
+    /// Those that were given, and the application's own too.
+    #[arg(skip)]
+    pub(super) given: Vec<super::variables::Variable>,
 }
 
 impl Settings {

@@ -64,15 +64,6 @@ impl Extension for Settings {
         Box::pin(async move { seed::demo(database, tenant).await.map(drop) })
     }
 
-    fn environment(&self) -> Vec<(String, String)> {
-        let texts =
-            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let semantic = self.semantic.environment().map(|(name, value)| (name.to_owned(), value.to_owned()));
-        semantic
-            .chain(texts.filter(|(name, _)| name.starts_with("TICKETS_WEBHOOK") || name.starts_with("TICKETS_SYNC")))
-            .collect()
-    }
-
     fn welcome(&self) -> Option<String> {
         let names = semantic::OPERATIONS.join(" and ");
         self.semantic

@@ -64,3 +64,43 @@ fn each_client_gets_its_own_shape() {
     let refusal = fail(&mut install.command("connect claude-desktop --all-tools --url http://127.0.0.1:8080/mcp"));
     assert!(refusal.contains("stdio only"), "{refusal}");
 }
+
+#[test]
+fn a_config_has_every_setting_that_its_server_reads_and_names_the_secrets() {
+    let helpdesk = crate::support::Helpdesk::demo();
+    let connect = |settings: &[(&str, &str)]| {
+        let flags =
+            "connect cursor --agent support --max-pending 7 --sync-interval 0 --hidden-functions tag_get,tag_list";
+        let mut command = helpdesk.command(&Vec::from_iter(flags.split(' ')));
+        let done = crate::support::Finished::of(command.envs(settings.iter().copied()));
+        let warnings = done.err.clone();
+        (serde_json::from_str::<Value>(&done.stdout()).unwrap()["mcpServers"]["tickets"]["env"].take(), warnings)
+    };
+    let collector = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", collector.local_addr().unwrap());
+    let settings = [
+        ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20hunter2"),
+        ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "x-team=hunter2"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint),
+        ("OTEL_TRACES_SAMPLER", "always_off"),
+        ("TICKETS_LOG_FORMAT", "json"),
+        ("NO_PROXY", "intranet.example"),
+        ("PGAPPNAME", "desk"),
+    ];
+    let (env, warnings) = connect(&[&settings[..], &[("PGPASSFILE", "passwords"), ("UNRELATED", "x")]].concat());
+    let flags = [
+        ("TICKETS_MAX_PENDING", "7"),
+        ("TICKETS_SYNC_INTERVAL", "0"),
+        ("TICKETS_HIDDEN_FUNCTIONS", "tag_get,tag_list"),
+    ];
+    for (name, value) in settings.into_iter().chain(flags) {
+        assert_eq!(env[name], value, "{name}");
+    }
+    assert_eq!(env["PGPASSFILE"], json!(helpdesk.folder.path().canonicalize().unwrap().join("passwords")));
+    for name in ["DATABASE_OWNER_URL", "UNRELATED", "TICKETS_APPROVAL_SECONDS"] {
+        assert!(env.get(name).is_none(), "{name}");
+    }
+    let secrets = [settings[0].0, settings[1].0, "DATABASE_URL"];
+    assert!(secrets.iter().all(|name| warnings.contains(name)) && !warnings.contains("hunter2"), "{warnings}");
+    assert!(!connect(&settings[..2]).0.to_string().contains("hunter2"), "with no receiver, it needs no headers");
+}

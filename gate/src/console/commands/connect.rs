@@ -1,14 +1,14 @@
 //! `connect`: the JSON that makes a client use this server.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use mcp_gate_base::agents::Surface;
 use mcp_gate_base::program::{self, setting};
 use serde_json::{Map, Value, json};
 
 use super::{Console, GrantFlags, database, keys, print};
-use crate::db::embedded;
+use crate::console::variables::{self, Variable};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Client {
@@ -92,47 +92,14 @@ fn docker_entry(grant: &GrantFlags) -> Value {
     json!({ "command": docker.to_string_lossy(), "args": ([&exec[..], &stdio_arguments(grant)].concat()) })
 }
 
-/// The starts of the names of the settings for approvals, retention and mail.
-const WRITE_SETTINGS: &[&str] = &["APPROVAL", "MAX", "MAIL", "SMTP", "PUBLIC", "RETENTION"];
-
 /// A client starts the server in another folder and with hardly any environment, so this spells everything out.
 pub fn local_entry(grant: &GrantFlags, console: &Console) -> anyhow::Result<Value> {
     let mut env = Map::new();
-    let mut set = |name: &str, value: String| {
-        if ["DATABASE_URL", &setting("SMTP_URL")].contains(&name) || name.ends_with("_KEY") {
+    for Variable { name, value, is_path, is_secret } in variables::for_stdio(console)? {
+        if is_secret {
             eprintln!("This holds {name}, which can hold a secret: keep it out of version control.");
         }
-        env.insert(name.into(), value.into())
-    };
-    if let Some(url) = console.database_url() {
-        set("DATABASE_URL", url.into());
-    } else {
-        let data_dir = console.data_dir()?;
-        set(&setting("DATA_DIR"), absolute(&data_dir)?);
-        set(&setting("PG_BIN"), absolute(&embedded::programs(&data_dir)?)?);
-    }
-    if let Some(folder) = console.agents_folder() {
-        set(&setting("AGENTS_DIR"), absolute(&folder)?);
-    }
-    for (name, value) in console.extension.environment() {
-        set(&name, value);
-    }
-    for name in mcp_gate_base::telemetry::ENDPOINT_SETTINGS {
-        if let Ok(endpoint) = std::env::var(name) {
-            set(name, endpoint);
-        }
-    }
-    let hidden = console.hidden_functions();
-    if !hidden.is_empty() {
-        set(&setting("HIDDEN_FUNCTIONS"), hidden.join(","));
-    }
-    if console.options.surface.surface != Surface::Auto {
-        set(&setting("TOOL_SURFACE_PROFILE"), format!("{:?}", console.options.surface.surface).to_lowercase());
-    }
-    let changes_writes = |name: &str| WRITE_SETTINGS.iter().any(|start| name.starts_with(&setting(start)));
-    let texts = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    for (name, value) in texts.filter(|(name, _)| changes_writes(name)) {
-        set(&name, value);
+        env.insert(name, if is_path { absolute(value.as_ref())? } else { text(value)? }.into());
     }
     Ok(json!({ "command": absolute(&std::env::current_exe()?)?, "args": stdio_arguments(grant), "env": env }))
 }
@@ -153,6 +120,9 @@ fn stdio_arguments(grant: &GrantFlags) -> Vec<String> {
 }
 
 fn absolute(path: &Path) -> anyhow::Result<String> {
-    let path = std::path::absolute(path)?;
-    path.to_str().map(String::from).with_context(|| format!("{} is not UTF-8, so JSON cannot hold it", path.display()))
+    text(std::path::absolute(path)?.into())
+}
+
+fn text(value: OsString) -> anyhow::Result<String> {
+    value.into_string().ok().context("a path or a setting is not UTF-8, so JSON cannot hold it")
 }
