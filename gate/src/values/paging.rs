@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
+use sqlx::{Postgres, QueryBuilder};
 
 use crate::values::error::{Result, ToolError};
 use crate::values::types::{Timestamp, choice, schema_is};
@@ -41,7 +42,7 @@ impl From<i64> for Limit {
 
 /// Where a listing stopped. It is no secret: a forged one only moves within rows that the caller may see.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Cursor(String);
+pub struct Cursor(pub(crate) String);
 
 schema_is!(Cursor, { "type": "string", "maxLength": 500 });
 
@@ -101,10 +102,21 @@ impl Sort {
         }
     }
 
-    /// The same, with the column as one of `table`.
+    /// Whether a write can move a row in this order.
+    pub fn shifts(self) -> bool {
+        matches!(self, Self::RecentlyUpdated | Self::LeastRecentlyUpdated)
+    }
+
+    /// As [`Self::sql`], with the column as one of `table`.
     pub fn of(self, table: &str) -> (String, &'static str, &'static str) {
         let (column, beyond, direction) = self.sql();
         (format!("{table}.{column}"), beyond, direction)
+    }
+
+    /// The same, with `updated_at` as the SQL for that column.
+    pub fn with_updated_at(self, table: &str, updated_at: &str) -> (String, &'static str, &'static str) {
+        let (column, beyond, direction) = self.of(table);
+        (if self.shifts() { updated_at.into() } else { column }, beyond, direction)
     }
 }
 
@@ -120,8 +132,50 @@ pub type Position = (Timestamp, i64);
 pub struct Pager<P = Position> {
     /// The last row of the previous page.
     pub after: Option<P>,
+    /// In an order that writes can change: when the first page was read.
+    began: Option<Timestamp>,
     limit: Limit,
     filters: Map<String, Value>,
+}
+
+/// What a listing's cursor holds.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Bookmark<P> {
+    Watched { after: P, began: Timestamp },
+    Plain(P),
+}
+
+/// Records of this listing that were changed or added after its first page. It may skip or repeat them.
+#[derive(Serialize, JsonSchema)]
+pub struct Shifted {
+    /// The latest first.
+    ids: Vec<String>,
+    /// There are more than `ids` holds.
+    truncated: bool,
+    note: &'static str,
+}
+
+impl Shifted {
+    const MOST_IDS: usize = 50;
+    const MOST_BYTES: usize = 1_600;
+
+    /// Ends a SELECT of the listing's ids with conditions, beginning with AND, that find the shifted ones.
+    /// An import can date a row in the future, which is no change.
+    pub fn push_conditions(sql: &mut QueryBuilder<Postgres>, updated_at: &str, began: Timestamp) {
+        sql.push(format_args!(" AND {updated_at} > ")).push_bind(began);
+        sql.push(format_args!(" AND {updated_at} <= now() ORDER BY {updated_at} DESC LIMIT {}", Self::MOST_IDS + 1));
+    }
+
+    /// From the rows of that SELECT.
+    pub fn of(prefix: &str, ids: &[i64]) -> Option<Self> {
+        (!ids.is_empty()).then(|| Self {
+            ids: ids.iter().take(Self::MOST_IDS).map(|id| format!("{prefix}-{id}")).collect(),
+            truncated: ids.len() > Self::MOST_IDS,
+            note: "These records changed after the first page, so this listing may skip or repeat them. Read those \
+                   that you have not seen, or list again with sort `oldest`, in which no record moves.",
+        })
+    }
 }
 
 /// The fields that every list result has. Flatten it into the output.
@@ -140,8 +194,12 @@ impl Paging {
     pub fn start<P: DeserializeOwned>(&self, arguments: &impl Serialize) -> Result<Pager<P>> {
         let mut filters: Map<String, Value> = serde_json::from_value(serde_json::to_value(arguments)?)?;
         filters.retain(|name, value| !value.is_null() && name != "cursor" && name != "limit");
-        let after = self.cursor.as_ref().map(|cursor| cursor.position(&filters)).transpose()?;
-        Ok(Pager { after, limit: self.limit, filters })
+        let (after, began) = match self.cursor.as_ref().map(|cursor| cursor.position(&filters)).transpose()? {
+            Some(Bookmark::Watched { after, began }) => (Some(after), Some(began)),
+            Some(Bookmark::Plain(after)) => (Some(after), None),
+            None => (None, None),
+        };
+        Ok(Pager { after, began, limit: self.limit, filters })
     }
 }
 
@@ -153,6 +211,15 @@ impl Pager {
 }
 
 impl<P: Serialize> Pager<P> {
+    /// For an order that writes can change. `read_at` is the database's time when it read this page, and `top` the
+    /// first row's `updated_at` if the latest come first: a write that was under way lands between the two.
+    /// On a later page, this gives the time after which to look for the [`Shifted`] rows.
+    pub fn watch(&mut self, read_at: Option<Timestamp>, top: Option<Timestamp>) -> Option<Timestamp> {
+        let began = self.began;
+        self.began = began.or(read_at.into_iter().chain(top.filter(|_| self.after.is_none())).min());
+        began
+    }
+
     /// The query's LIMIT: one row more than the page holds, to learn whether there is another page.
     pub fn rows_to_fetch(&self) -> i64 {
         self.limit.get() as i64 + 1
@@ -160,7 +227,7 @@ impl<P: Serialize> Pager<P> {
 
     /// Cuts `rows` to what fits, and says how to go on.
     pub fn finish<T: Serialize>(mut self, rows: &mut Vec<T>, position: impl Fn(&T) -> P) -> Result<Page> {
-        let mut bytes = json_size(&self.filters);
+        let mut bytes = json_size(&self.filters) + self.began.map_or(0, |_| Shifted::MOST_BYTES);
         let fitting = rows.iter().take(self.limit.get()).take_while(|row| {
             bytes += json_size(row) + 1;
             bytes <= CONTENT_BYTES
@@ -169,7 +236,11 @@ impl<P: Serialize> Pager<P> {
         let has_more = count < rows.len();
         rows.truncate(count);
         let last = rows.last().filter(|_| has_more);
-        let next_cursor = last.map(|row| Cursor::new(&self.filters, &position(row))).transpose()?;
+        let bookmark = last.map(position).map(|after| match self.began {
+            Some(began) => Bookmark::Watched { after, began },
+            None => Bookmark::Plain(after),
+        });
+        let next_cursor = bookmark.map(|bookmark| Cursor::new(&self.filters, &bookmark)).transpose()?;
         self.filters.insert("limit".into(), self.limit.get().into());
         Ok(Page { count, filters: self.filters, has_more, next_cursor })
     }

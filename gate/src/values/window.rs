@@ -1,7 +1,7 @@
 //! Shows a value that is too big for one result a part at a time, losing nothing.
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// Clients choke on results over about 25,000 tokens.
 pub const MAX_RESULT_BYTES: usize = 40_000;
@@ -42,12 +42,12 @@ pub fn fitting_prefix(text: &str, room: usize) -> &str {
 }
 
 /// The part of `fields` that starts at `start` and fits in `room` bytes, and where the next part
-/// starts if there is one. Joining the parts' strings, lists and objects gives the whole.
+/// starts if there is one. Joining the parts' strings, lists and objects gives the whole, but for [`with_key_inside`].
 pub fn part_of(fields: Map<String, Value>, start: usize, room: usize) -> (Map<String, Value>, Option<usize>) {
     if start == 0 && json_size(&fields) <= room {
         return (fields, None);
     }
-    let mut window = Window { start, position: 0, room, full: false };
+    let mut window = Window { start, position: 0, room, full: false, enclosing_keys: 0 };
     let part = window.object(fields);
     (part, window.full.then_some(window.position))
 }
@@ -58,15 +58,31 @@ struct Window {
     position: usize,
     room: usize,
     full: bool,
+    /// The bytes of the keys that lead to here, which every part from here repeats.
+    enclosing_keys: usize,
+}
+
+/// A key cannot be split, and text can. So a key that would crowd out its value moves inside, beside that value.
+fn with_key_inside(key: String, value: Value, index: usize) -> (String, Value) {
+    (format!("{}… [long key {}]", fitting_prefix(&key, 20), index + 1), json!({ "key": key, "value": value }))
 }
 
 impl Window {
     fn object(&mut self, fields: Map<String, Value>) -> Map<String, Value> {
-        let visible = |(key, value): (String, Value)| {
+        const MOST_KEY_BYTES: usize = 10_000;
+        /// Moving a shorter key would save nothing.
+        const WORTH_MOVING: usize = 64;
+        let mut part = Map::new();
+        for (index, (mut key, mut value)) in fields.into_iter().enumerate() {
+            if json_size(&key) > MOST_KEY_BYTES.saturating_sub(self.enclosing_keys).max(WORTH_MOVING) {
+                (key, value) = with_key_inside(key, value, index);
+            }
             let label = json_size(&key) + 1;
-            Some((key, self.member(value, label)?))
-        };
-        fields.into_iter().filter_map(visible).collect()
+            self.enclosing_keys += label;
+            part.extend(self.member(value, label).map(|shown| (key, shown)));
+            self.enclosing_keys -= label;
+        }
+        part
     }
 
     /// `label` is the size of the member's key, which is paid only if some of it is shown.

@@ -206,7 +206,8 @@ async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Optio
     let (position, shown) = start.event().unzip();
     let (from_time, from_id) = position.unzip();
     let sql = query(
-        "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
+        "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.external_id,
+                shown_updated_at(t.id, t.updated_at) AS updated_at,
                 t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{}') AS custom_fields,
                 t.type, t.channel, t.severity, t.category, t.language, t.order_reference, t.environment,
                 t.steps_to_reproduce, t.original_estimate_minutes, t.remaining_estimate_minutes, t.story_points,

@@ -1,10 +1,11 @@
-use mcp_gate::values::paging::{Position, Sort, by_deadline};
+use mcp_gate::values::paging::{Pager, Position, Shifted, Sort, by_deadline};
 use sqlx::QueryBuilder;
 
 use super::prelude::*;
 use super::relevance::{Place, Ranking, Target};
 use super::row_fields::{self, Field, Fields};
-use super::ticket_filters::TicketFilters;
+use super::ticket_filters::{TicketFilters, updated_at};
+use super::words;
 
 /// Find tickets by words in their text, status, priority, people, tag or dates, one page of
 /// summaries at a time. Use it to see which tickets match. Not for how many (use count_tickets),
@@ -45,6 +46,8 @@ pub struct Tickets {
     /// When no ticket has every word: a few that have some, best first.
     #[serde(skip_serializing_if = "Option::is_none")]
     closest: Option<Vec<Row>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed_while_paging: Option<Shifted>,
 }
 
 #[derive(Serialize, JsonSchema, FromRow)]
@@ -64,6 +67,8 @@ struct Row {
     score: Option<f64>,
     #[serde(skip)]
     sorted_by: Timestamp,
+    #[serde(skip)]
+    read_at: Timestamp,
 }
 
 #[derive(Serialize, JsonSchema, FromRow)]
@@ -87,7 +92,8 @@ pub struct TicketSummary {
 
 impl TicketSummary {
     /// How all but its snippet is read from `tickets t`.
-    pub(super) const COLUMNS: &str = "t.id, t.subject, t.status, t.priority, t.created_at, t.updated_at, t.external_id,
+    pub(super) const COLUMNS: &str = "t.id, t.subject, t.status, t.priority, t.created_at, t.external_id,
+        shown_updated_at(t.id, t.updated_at) AS updated_at,
         (SELECT name FROM users WHERE id = t.customer_id) AS customer_name,
         (SELECT name FROM users WHERE id = t.assignee_id) AS assigned_to";
 
@@ -118,8 +124,8 @@ impl Operation for SearchTickets {
             Order::Due => by_deadline("t.due_at"),
             Order::Newest => Sort::Newest.of("t"),
             Order::Oldest => Sort::Oldest.of("t"),
-            Order::RecentlyUpdated => Sort::RecentlyUpdated.of("t"),
-            Order::LeastRecentlyUpdated => Sort::LeastRecentlyUpdated.of("t"),
+            Order::RecentlyUpdated => Sort::RecentlyUpdated.with_updated_at("t", updated_at(&call.tx)),
+            Order::LeastRecentlyUpdated => Sort::LeastRecentlyUpdated.with_updated_at("t", updated_at(&call.tx)),
         };
         self.in_order(order, &columns, call).await
     }
@@ -127,10 +133,10 @@ impl Operation for SearchTickets {
 
 impl SearchTickets {
     async fn in_order(&self, order: (String, &str, &str), columns: &str, call: &mut Call<'_>) -> Result<Tickets> {
-        let pager = self.paging.start::<Position>(self)?;
+        let mut pager = self.paging.start::<Position>(self)?;
         let (time, beyond, direction) = order;
 
-        let mut sql = QueryBuilder::new(format!("SELECT {columns}, {time} AS sorted_by"));
+        let mut sql = QueryBuilder::new(format!("SELECT {columns}, {time} AS sorted_by, now() AS read_at"));
         if let Some(words) = &self.filters.query {
             sql.push(", ticket_snippet(t.id, t.subject, t.description, search_stem(");
             sql.push_bind(words.as_str()).push(")) AS snippet");
@@ -146,19 +152,44 @@ impl SearchTickets {
 
         let mut tickets: Vec<Row> = call.tx.rows(sql.build()).await?;
         let closest = if tickets.is_empty() && pager.after.is_none() { self.closest(call).await? } else { None };
-        Ok(Tickets { page: pager.finish(&mut tickets, |row| (row.sorted_by, row.ticket.id.0))?, tickets, closest })
+        let changed_while_paging = self.shifted(&mut pager, tickets.first(), call).await?;
+        let page = pager.finish(&mut tickets, |row| (row.sorted_by, row.ticket.id.0))?;
+        Ok(Tickets { page, tickets, closest, changed_while_paging })
     }
 
     async fn best_first(&self, columns: &str, call: &mut Call<'_>) -> Result<Tickets> {
         let Some(words) = &self.filters.query else {
             return Err(ToolError::invalid("sort", "relevance needs a `query`. Give one, or choose another order."));
         };
-        let pager = self.paging.start::<Place>(self)?;
+        let mut pager = self.paging.start::<Place>(self)?;
         let ranking = Ranking::of(Target::Words(words.as_str()), &self.filters, pager.after, &mut call.tx).await?;
         let mut tickets: Vec<Row> =
             ranking.rows(&ranked(columns), pager.rows_to_fetch() as usize, &mut call.tx).await?;
+        let changed_while_paging = self.shifted(&mut pager, tickets.first(), call).await?;
         let page = pager.finish(&mut tickets, |row| ranking.place(row.score, row.ticket.by_creation()))?;
-        Ok(Tickets { page, tickets, closest: None })
+        Ok(Tickets { page, tickets, closest: None, changed_while_paging })
+    }
+
+    /// `first` is this page's first row. Only a later page asks the database.
+    async fn shifted(
+        &self,
+        pager: &mut Pager<impl Serialize>,
+        first: Option<&Row>,
+        call: &mut Call<'_>,
+    ) -> Result<Option<Shifted>> {
+        if matches!(self.sort, Order::Newest | Order::Oldest) {
+            return Ok(None);
+        }
+        let top = first.filter(|_| self.sort == Order::RecentlyUpdated).map(|row| row.sorted_by);
+        let Some(began) = pager.watch(first.map(|row| row.read_at), top) else { return Ok(None) };
+        let (mut sql, mut filters) = (QueryBuilder::new("SELECT t.id FROM tickets t"), self.filters.clone());
+        let any_of = filters.query.take_if(|_| self.sort == Order::Relevance);
+        filters.push_where(&mut sql, &mut call.tx).await?;
+        if let Some(any_of) = any_of {
+            words::push_matching_any(&mut sql, any_of.as_str(), &call.tx);
+        }
+        Shifted::push_conditions(&mut sql, updated_at(&call.tx), began);
+        Ok(Shifted::of(kind::Ticket::PREFIX, &call.tx.values(sql.build()).await?))
     }
 
     async fn closest(&self, call: &mut Call<'_>) -> Result<Option<Vec<Row>>> {
@@ -173,7 +204,7 @@ impl SearchTickets {
 
 fn ranked(columns: &str) -> String {
     format!(
-        "{columns}, t.created_at AS sorted_by, score, shown_score(score) AS relevance,
+        "{columns}, t.created_at AS sorted_by, now() AS read_at, score, shown_score(score) AS relevance,
          ticket_snippet(t.id, t.subject, t.description, stem) AS snippet"
     )
 }

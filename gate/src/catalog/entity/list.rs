@@ -3,6 +3,7 @@
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
+use sqlx::types::Json;
 use sqlx::{Postgres, QueryBuilder};
 
 use super::shape::stored_form;
@@ -12,11 +13,18 @@ use crate::catalog::Call;
 use crate::db::Tx;
 use crate::values::arguments;
 use crate::values::error::{Result, ToolError};
-use crate::values::paging::{Paging, Position, Sort, by_deadline};
+use crate::values::paging::{Paging, Position, Shifted, Sort, by_deadline};
+use crate::values::types::Timestamp;
 use crate::values::window::json_size;
 
 /// What one row of a list may take. Its longest values are left to `_get` until it fits.
 const MAX_ROW_BYTES: usize = 10_000;
+
+/// The field of a page that has its [`Shifted`] records.
+pub(super) const SHIFTED: &str = "changed_while_paging";
+
+/// As [`Sort::of`] gives it.
+type OrderSql = (String, &'static str, &'static str);
 
 type Push = for<'a> fn(&'a Value, &'a mut QueryBuilder<Postgres>, &'a mut Tx) -> BoxFuture<'a, Result<()>>;
 
@@ -46,10 +54,47 @@ impl Registered {
     }
 
     pub(super) async fn list(&self, arguments: Value, call: &mut Call<'_>) -> Result<Value> {
-        let pager = arguments::parse::<Paging>(arguments.clone())?.start::<Position>(&arguments)?;
-        let (time, beyond, direction) = self.order(&arguments["sort"], call)?;
+        let mut pager = arguments::parse::<Paging>(arguments.clone())?.start::<Position>(&arguments)?;
+        let (sort, (time, beyond, direction)) = self.order(&arguments["sort"], call)?;
         let columns = self.columns(&time, self.listed_fields(&arguments, call)?.into_iter(), call);
-        let mut sql = self.select_as(self.spec.own_filters.and_then(|own| own.alias), &columns, call);
+        let mut sql = self.select_matching(&format!("{columns}, now()"), &arguments, call).await?;
+        if let Some((after_time, after_id)) = pager.after {
+            sql.push(format_args!(" AND ({time}, r.id) {beyond} ("));
+            sql.push_bind(after_time).push(", ").push_bind(after_id).push(")");
+        }
+        sql.push(format_args!(" ORDER BY {time} {direction}, r.id {direction} LIMIT {}", pager.rows_to_fetch()));
+        let rows: Vec<(Timestamp, i64, Json<Record>, Timestamp)> = call.tx.rows(sql.build()).await?;
+
+        let (top, read_at) = rows.first().map(|(time, .., read_at)| (*time, *read_at)).unzip();
+        let mut shifted = None;
+        if sort.is_none_or(Sort::shifts)
+            && self.spec.append_only.is_none()
+            && let Some(began) = pager.watch(read_at, top.filter(|_| sort == Some(Sort::RecentlyUpdated)))
+        {
+            let mut sql = self.select_matching("r.id", &arguments, call).await?;
+            Shifted::push_conditions(&mut sql, &self.updated_at(call), began);
+            shifted = Shifted::of(self.prefix, &call.tx.values(sql.build()).await?);
+        }
+
+        let listed =
+            |(time, id, Json(row), _)| Listed { position: (time, id), record: fitted(self.shape().record_of(row)) };
+        let mut rows: Vec<Listed> = rows.into_iter().map(listed).collect();
+        let mut page = serde_json::to_value(pager.finish(&mut rows, |row| row.position)?)?;
+        page[self.spec.plural] = serde_json::to_value(rows)?;
+        if let Some(shifted) = shifted {
+            page[SHIFTED] = serde_json::to_value(shifted)?;
+        }
+        Ok(page)
+    }
+
+    /// `SELECT {columns} FROM` the rows that pass the list's filters, ready for more conditions.
+    async fn select_matching(
+        &self,
+        columns: &str,
+        arguments: &Value,
+        call: &mut Call<'_>,
+    ) -> Result<QueryBuilder<Postgres>> {
+        let mut sql = self.select_as(self.spec.own_filters.and_then(|own| own.alias), columns, call);
         let deleted = arguments["deleted"] == true;
         if deleted && call.caller.role == Role::Customer {
             return Err(ToolError::invalid("deleted", "deleted records are internal. Leave it out."));
@@ -65,30 +110,28 @@ impl Registered {
                 sql.push(condition).push_bind(time).push("::timestamptz");
             }
         }
-        self.push_filters(&mut sql, &arguments, call).await?;
+        self.push_filters(&mut sql, arguments, call).await?;
         if let Some(own) = self.spec.own_filters {
-            (own.push)(&arguments, &mut sql, &mut call.tx).await?;
+            (own.push)(arguments, &mut sql, &mut call.tx).await?;
         }
-        if let Some((after_time, after_id)) = pager.after {
-            sql.push(format_args!(" AND ({time}, r.id) {beyond} ("));
-            sql.push_bind(after_time).push(", ").push_bind(after_id).push(")");
-        }
-        sql.push(format_args!(" ORDER BY {time} {direction}, r.id {direction} LIMIT {}", pager.rows_to_fetch()));
-
-        let rows = self.load(sql, call).await?;
-        let mut rows: Vec<Listed> =
-            rows.into_iter().map(|(position, record)| Listed { position, record: fitted(record) }).collect();
-        let mut page = serde_json::to_value(pager.finish(&mut rows, |row| row.position)?)?;
-        page[self.spec.plural] = serde_json::to_value(rows)?;
-        Ok(page)
+        Ok(sql)
     }
 
-    fn order(&self, sort: &Value, call: &Call<'_>) -> Result<(String, &'static str, &'static str)> {
+    /// The sort, unless it is `due`, and its SQL.
+    fn order(&self, sort: &Value, call: &Call<'_>) -> Result<(Option<Sort>, OrderSql)> {
         match self.spec.deadline.filter(|_| sort == "due") {
-            Some(field) if self.is_visible(field, call) => Ok(by_deadline(&format!("r.{field}"))),
+            Some(field) if self.is_visible(field, call) => Ok((None, by_deadline(&format!("r.{field}")))),
             Some(field) => Err(ToolError::invalid("sort", format!("{field} is internal. Choose another order."))),
-            None => Ok(arguments::parse::<Option<Sort>>(sort.clone())?.unwrap_or_default().of("r")),
+            None => {
+                let sort = arguments::parse::<Option<Sort>>(sort.clone())?.unwrap_or_default();
+                Ok((Some(sort), sort.with_updated_at("r", &self.updated_at(call))))
+            }
         }
+    }
+
+    /// A customer's may be computed. The team's is always the column, which has the indexes.
+    fn updated_at(&self, call: &Call<'_>) -> String {
+        if call.tx.scope().customer.is_some() { self.expression("updated_at") } else { "r.updated_at".into() }
     }
 
     async fn push_filters(

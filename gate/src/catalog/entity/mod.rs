@@ -107,6 +107,7 @@ pub struct EntitySpec {
     /// Which of the table's rows are this entity's, as SQL.
     pub rows: &'static str,
     /// Fields that are no column, each with the SQL that reads it. A hook stores a writable one.
+    /// An entry for `updated_at` can keep internal changes from a customer, whose lists then sort by it too.
     pub computed: &'static [(&'static str, &'static str)],
     /// Writable fields that are no column and are never read back. They are `Option`s, for a hook to store.
     pub write_only: &'static [&'static str],

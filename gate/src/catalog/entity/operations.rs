@@ -7,7 +7,7 @@ use super::write::Item;
 use crate::catalog::{Call, Definition, Effect, Entry, Spec};
 use crate::values::error::Result;
 use crate::values::output::Output;
-use crate::values::paging::Page;
+use crate::values::paging::{Page, Shifted};
 use crate::values::window::{CONTENT_BYTES, json_size};
 use crate::values::{arguments, schema};
 
@@ -117,6 +117,7 @@ impl Registered {
                 let mut page = schema::output::<Page>();
                 let about = "Summaries, or the `fields` asked for. A value too long for a list is named in `omitted`.";
                 page["properties"][plural] = json!({ "type": "array", "items": summary(), "description": about });
+                page["properties"][super::list::SHIFTED] = schema::output::<Shifted>();
                 page
             }
         }

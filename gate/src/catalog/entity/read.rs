@@ -119,11 +119,7 @@ impl Registered {
         format!("{time}, r.id, (SELECT to_jsonb(shown) FROM (SELECT {}) shown)", columns.join(", "))
     }
 
-    pub(super) async fn load(
-        &self,
-        mut sql: QueryBuilder<Postgres>,
-        call: &mut Call<'_>,
-    ) -> Result<Vec<(Position, Record)>> {
+    async fn load(&self, mut sql: QueryBuilder<Postgres>, call: &mut Call<'_>) -> Result<Vec<(Position, Record)>> {
         let rows: Vec<(Timestamp, i64, Json<Record>)> = call.tx.rows(sql.build()).await?;
         Ok(rows.into_iter().map(|(time, id, Json(row))| ((time, id), self.shape().record_of(row))).collect())
     }

@@ -37,6 +37,7 @@ impl Entity for Ticket {
         filters: &["customer_id", "organization_id", "assignee_id"],
         own_filters: Some(list::FILTERS),
         computed: &[
+            ("updated_at", "shown_updated_at(r.id, r.updated_at)"),
             ("customer_name", "SELECT name FROM users WHERE id = r.customer_id"),
             ("assigned_to", "SELECT name FROM users WHERE id = r.assignee_id"),
             ("team", "SELECT name FROM teams WHERE id = r.team_id AND deleted_at IS NULL"),

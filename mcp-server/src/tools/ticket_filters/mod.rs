@@ -203,8 +203,8 @@ impl TicketFilters {
         for (condition, time) in [
             (" AND t.created_at >= ", self.created_after),
             (" AND t.created_at < ", self.created_before),
-            (" AND t.updated_at >= ", self.updated_after),
-            (" AND t.updated_at < ", self.updated_before),
+            (&format!(" AND {} >= ", updated_at(tx)), self.updated_after),
+            (&format!(" AND {} < ", updated_at(tx)), self.updated_before),
             (" AND t.resolved_at >= ", self.resolved_after),
             (" AND t.resolved_at < ", self.resolved_before),
             (" AND t.due_at >= ", self.due_after),
@@ -292,6 +292,11 @@ impl TicketFilters {
         }
         sql.push(")");
     }
+}
+
+/// SQL to sort and filter by `updated_at` of `tickets t`. A customer's leaves out internal changes, and has no index.
+pub(super) fn updated_at(tx: &Tx) -> &'static str {
+    if tx.scope().customer.is_some() { "customer_updated_at(t.id)" } else { "t.updated_at" }
 }
 
 /// Row security already keeps an agent to its scope. Saying it lets the planner use the indexes.
