@@ -8,7 +8,7 @@ use mcp_gate::catalog::{Builder, Call, Catalog, Context, Service, Spec};
 use mcp_gate::serve::scrape::Gauge;
 
 use crate::state::State;
-use crate::{entities, outbox, semantic, sources, tools};
+use crate::{entities, offers, outbox, semantic, sources, tools};
 
 fn catalog() -> Builder {
     Catalog::builder()
@@ -38,6 +38,10 @@ fn catalog() -> Builder {
         .entity::<entities::notification::Notification>()
         .entity::<entities::report::Report>()
         .entity::<entities::audit_log::AuditLog>()
+        .prompt::<offers::TriageQueue>()
+        .prompt::<offers::DraftReply>()
+        .prompt::<offers::WeeklyReport>()
+        .resource(offers::TICKET)
         .delivery("delivery_of_call")
         .undelivered(sources::writes::UNDELIVERED)
         .remark(age_of_sources)

@@ -22,6 +22,8 @@ pub mod tools;
 
 pub mod entities;
 
+mod offers;
+
 pub mod exchange;
 
 pub mod sources;

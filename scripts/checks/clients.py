@@ -14,6 +14,7 @@ import httpx2
 from key_proxy import key_proxy
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import PromptReference, ResourceTemplateReference, TextContent, TextResourceContents
 from processes import BINARY, READ_TOOLS, REFUNDED_TICKETS, ROOT, expect, free_port, run, stopping, wait_until_healthy
 
 Env = dict[str, str]
@@ -22,13 +23,21 @@ PORT = free_port()
 URL = f"http://127.0.0.1:{PORT}/mcp"
 MODERN = "2026-07-28"
 PROTOCOLS = ["2025-06-18", "2025-11-25", MODERN]
+READ_PROMPTS = ["draft_reply", "weekly_report"]
+TICKET, TEMPLATE = "ticket://TKT-1004", "ticket://{ticket_id}"
 
-# The suite's other scenarios call fixture tools that only its own example server has.
+# The suite's other scenarios call fixture tools, prompts and resources that only its own example server has.
 SCENARIOS = [
     ("server-initialize", "2025-11-25"),
     ("ping", "2025-11-25"),
     ("tools-list", "2025-11-25"),
     ("tools-list", MODERN),
+    ("prompts-list", "2025-11-25"),
+    ("prompts-list", MODERN),
+    ("resources-list", "2025-11-25"),
+    ("resources-list", MODERN),
+    ("sep-2164-resource-not-found", MODERN),
+    ("caching", MODERN),
     ("dns-rebinding-protection", "2025-11-25"),
     ("http-header-validation", MODERN),
     ("server-stateless", MODERN),
@@ -69,6 +78,17 @@ def check_inspector(folder: Path, env: Env) -> None:
             ]
             tools = json.loads(run([*inspector, "--method", "tools/list", "--strict"], env))["tools"]
             expect(f"Inspector, {transport}, {era}: tools", sorted(tool["name"] for tool in tools), READ_TOOLS)
+        check_inspector_offers(transport, inspector, env)
+
+
+def check_inspector_offers(transport: str, inspector: list[str], env: Env) -> None:
+    def ask(*arguments: str) -> Any:
+        return json.loads(run([*inspector, "--method", *arguments], env))
+
+    (message,) = ask("prompts/get", "--prompt-name", "draft_reply", "--prompt-args", "ticket_id=1004")["messages"]
+    expect(f"Inspector, {transport}: a prompt", '{"ticket_id":"TKT-1004"}' in message["content"]["text"], True)
+    (content,) = ask("resources/read", "--uri", TICKET)["contents"]
+    expect(f"Inspector, {transport}: a resource", json.loads(content["text"])["ticket"]["id"], "TKT-1004")
 
 
 def check_imported_ticket(folder: Path, env: Env) -> None:
@@ -87,6 +107,22 @@ def check_imported_ticket(folder: Path, env: Env) -> None:
     expect("Inspector reads its comments", "Any news?" in history, True)
 
 
+async def check_sdk_offers(label: str, client: Client) -> None:
+    prompts = [prompt.name for prompt in (await client.list_prompts()).prompts]
+    (message,) = (await client.get_prompt("weekly_report", {"week_of": "2026-03-04"})).messages
+    has_week = isinstance(message.content, TextContent) and "2026-03-02" in message.content.text
+    teams = await client.complete(PromptReference(name="weekly_report"), {"name": "team", "value": "bi"})
+    expect(f"{label}: prompts", (prompts, has_week, teams.completion.values), (READ_PROMPTS, True, ["Billing"]))
+
+    listed = [resource.uri for resource in (await client.list_resources()).resources]
+    template = (await client.list_resource_templates()).resource_templates[0].uri_template
+    ids = await client.complete(ResourceTemplateReference(uri=TEMPLATE), {"name": "ticket_id", "value": "1004"})
+    (content,) = (await client.read_resource(TICKET)).contents
+    read = isinstance(content, TextResourceContents) and json.loads(content.text)["ticket"]["id"]
+    found = (TICKET in listed, template, ids.completion.values, read)
+    expect(f"{label}: resources", found, (True, TEMPLATE, ["TKT-1004"], "TKT-1004"))
+
+
 async def check_sdk(label: str, client: Client, protocol: str) -> None:
     # The SDK has no setting for an older handshake than its newest.
     with patch("mcp.client.session.LATEST_HANDSHAKE_VERSION", protocol):
@@ -101,6 +137,7 @@ async def check_sdk(label: str, client: Client, protocol: str) -> None:
             }
             failed = [name for name, arguments in calls.items() if (await client.call_tool(name, arguments)).is_error]
             found = (client.protocol_version, tools, refunded(events.structured_content), failed)
+            await check_sdk_offers(f"Python SDK, {label}, {protocol}", client)
     expect(f"Python SDK, {label}, {protocol}", found, (protocol, READ_TOOLS, REFUNDED_TICKETS, []))
 
 

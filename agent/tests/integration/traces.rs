@@ -146,6 +146,10 @@ async fn the_server_continues_a_trace_on_every_path() {
         let continues = |span: &Received| format!("00-{}-{}-01", span.trace, span.parent) == traceparent(number);
         assert!(served().any(continues), "case {number}: {all:#?}");
     }
+
+    client.rpc("resources/read", json!({ "uri": "ticket://TKT-1004" })).await;
+    until(&mut spans, &mut all, "resources/read", 1).await;
+    assert!(!under(&all, named(&all, "resources/read get_ticket")).is_empty());
 }
 
 #[tokio::test(flavor = "multi_thread")]

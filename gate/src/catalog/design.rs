@@ -49,7 +49,8 @@ const MAX_NAME: usize = 40;
 /// Every fault in `catalog`, each with the name of its operation or entity, and the way to mend it.
 pub fn faults(catalog: &Catalog) -> Vec<String> {
     let of_entities = catalog.entities().iter().flat_map(|entity| super::entity_design::faults(catalog, entity));
-    operation_faults(catalog, catalog.operations()).into_iter().chain(of_entities).collect()
+    let of_offers = super::offer_design::faults(catalog);
+    operation_faults(catalog, catalog.operations()).into_iter().chain(of_entities).chain(of_offers).collect()
 }
 
 /// The faults of `operations`, whose ids must be those of `catalog`.

@@ -8,7 +8,7 @@ use mcp_gate_base::agents::{AgentConfig, Agents, nearest};
 use mcp_gate_base::program::setting;
 
 use super::freedom::Freedom;
-use super::{Catalog, Entry};
+use super::{Catalog, Entry, PromptEntry};
 use crate::access::{Grant, Role};
 
 #[derive(Clone)]
@@ -94,6 +94,13 @@ impl Gate {
     /// The operation of this name, if it is among [`Self::visible`].
     pub fn find(&self, role: Role, tools: &Grant, name: &str) -> Option<Granted<'_>> {
         self.admit(role, tools, self.catalog.operation(name)?)
+    }
+
+    /// The prompts for this role whose every needed operation is among [`Self::visible`].
+    pub fn prompts<'a>(&'a self, role: Role, tools: &'a Grant) -> impl Iterator<Item = &'static PromptEntry> + use<'a> {
+        self.catalog.prompts().iter().filter(move |PromptEntry { spec, .. }| {
+            spec.roles.contains(&role) && spec.needs.iter().all(|name| self.find(role, tools, name).is_some())
+        })
     }
 
     fn admit(&self, role: Role, tools: &Grant, entry: &'static Entry) -> Option<Granted<'_>> {

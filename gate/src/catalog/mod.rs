@@ -10,9 +10,12 @@ mod entry;
 pub mod freedom;
 mod gate;
 mod naming;
+mod offer_design;
 mod operation;
 mod options;
+mod prompt;
 pub mod reach;
+mod resource;
 pub mod retention;
 mod undelivered;
 
@@ -29,6 +32,8 @@ use futures_util::future::BoxFuture;
 pub use gate::{Gate, Granted};
 pub use operation::{Effect, Operation, Spec};
 pub use options::{Options, SurfaceSettings};
+pub use prompt::{Prompt, PromptEntry, PromptSpec, Step};
+pub use resource::{Listing, Read, Resource, Suggestions};
 use serde_json::Value;
 pub use undelivered::{Mend, Remedy, Undelivered};
 
@@ -38,6 +43,8 @@ use crate::ranking::Index;
 pub struct Catalog {
     operations: Vec<Entry>,
     entities: &'static [Registered],
+    prompts: Vec<PromptEntry>,
+    resources: Vec<Resource>,
     services: Vec<Service>,
     instructions: &'static str,
     by_meaning: &'static [&'static str],
@@ -83,6 +90,14 @@ impl Catalog {
 
     pub fn operation(&self, name: &str) -> Option<&Entry> {
         self.operations.iter().find(|entry| entry.spec.name == name)
+    }
+
+    pub fn prompts(&self) -> &[PromptEntry] {
+        &self.prompts
+    }
+
+    pub fn resources(&self) -> &[Resource] {
+        &self.resources
     }
 
     pub fn entities(&self) -> &'static [Registered] {

@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use crate::catalog::Service;
 use axum::http::request::Parts;
+use futures_util::future::BoxFuture;
 use mcp_gate_base::telemetry::TRACEPARENT;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult, ContentBlock,
+    ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -18,15 +21,21 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use super::socket::Remote;
 use crate::access::standing::StandingGrant;
 use crate::access::{Caller, keys};
-use crate::policy::dispatch::{cancel, traced};
+use crate::policy::dispatch::{cancel, traced, traced_as};
 use crate::policy::{Server, runs};
 use crate::serve::limits::admission::note_failure;
-use crate::surface::{self, View};
+use crate::surface::{self, Reader, View, completion, prompts, resources};
 use crate::values::error::ToolError;
 
 /// From this protocol on, hanging up is how a client cancels over HTTP. Earlier ones say that it is not.
 const HANG_UP_CANCELS_FROM: &str = "2026-07-28";
 const GRANT_LOST: &str = "The user that this server acts as was deactivated, deleted or given a lesser role.";
+/// Each is one answer for what does not exist and what is not offered.
+const NO_PROMPT: &str = "Unknown prompt. Use only the names in prompts/list.";
+const NO_RESOURCE: &str = "No such resource was found. Check its address against resources/templates/list.";
+const NO_REFERENCE: &str = "Unknown prompt or resource template. Use only those that this server lists.";
+/// A longer address is not repeated in its error.
+const MAX_ECHOED_BYTES: usize = 2_000;
 
 #[derive(Clone)]
 pub struct Handler {
@@ -47,6 +56,54 @@ impl Handler {
         })?;
         caller.ok_or_else(|| ErrorData::invalid_request(GRANT_LOST, None))
     }
+
+    /// Answers a request for prompts, resources or completion with all that surrounds a tool's call. The outer error
+    /// is one of the protocol's own. `answer` is boxed, so that a tool's call does not carry its state around.
+    async fn reading<T>(
+        &self,
+        method: &'static str,
+        context: &RequestContext<RoleServer>,
+        answer: impl for<'a> FnOnce(&'a Reader<'a>) -> BoxFuture<'a, Result<T, ToolError>>,
+    ) -> Result<Result<T, ToolError>, ErrorData> {
+        let advertised = capabilities(&self.server);
+        let is_advertised = match method.split('/').next() {
+            Some("prompts") => advertised.prompts.is_some(),
+            Some("resources") => advertised.resources.is_some(),
+            _ => advertised.completions.is_some(),
+        };
+        if !is_advertised {
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None));
+        }
+        let caller = &*self.caller(context).await?;
+        let reader = Reader { server: &self.server, caller, service: service(&self.server, context), method };
+        Ok(traced_as(method, caller, traceparent(context), runs::with_key(run_key(context), answer(&reader))).await)
+    }
+}
+
+/// What the application has. What a caller is offered of it is in the lists, which may be empty.
+fn capabilities(server: &Server) -> ServerCapabilities {
+    let catalog = server.gate.catalog();
+    let (has_prompts, has_resources) = (!catalog.prompts().is_empty(), !catalog.resources().is_empty());
+    let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+    capabilities.prompts = has_prompts.then(Default::default);
+    capabilities.resources = has_resources.then(Default::default);
+    capabilities.completions = (has_prompts || has_resources).then(Default::default);
+    capabilities
+}
+
+/// Only a tool's call has a result for its failures.
+fn protocol_error(error: ToolError, unknown: &'static str) -> ErrorData {
+    match error {
+        ToolError::UnknownTool => ErrorData::invalid_params(unknown, None),
+        ToolError::Invalid { .. } | ToolError::NotFound { .. } | ToolError::Refused(_) => {
+            ErrorData::invalid_params(error.to_string(), None)
+        }
+        _ => ErrorData::internal_error(error.to_string(), None),
+    }
+}
+
+fn run_key(context: &RequestContext<RoleServer>) -> Option<[u8; 32]> {
+    keys::of_run(&context.extensions.get::<Parts>()?.headers)
 }
 
 /// How to tell that the client has cancelled this request.
@@ -71,7 +128,7 @@ fn traceparent(context: &RequestContext<RoleServer>) -> Option<&str> {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(capabilities(&self.server))
             .with_server_info(Implementation::new(mcp_gate_base::program::name(), self.server.version))
             .with_instructions(self.server.gate.catalog().instructions())
     }
@@ -85,6 +142,75 @@ impl ServerHandler for Handler {
         Ok(ListToolsResult::with_all_items(View::of(&self.server, caller, service(&self.server, &context)).list()))
     }
 
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let listed = self.reading("prompts/list", &context, |reader| Box::pin(async { Ok(prompts::list(reader)) }));
+        listed.await?.map(ListPromptsResult::with_all_items).map_err(|error| protocol_error(error, NO_PROMPT))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
+        let prompt = self.reading("prompts/get", &context, |reader| {
+            Box::pin(async move { prompts::get(reader, &name, arguments).await })
+        });
+        prompt.await?.map(Into::into).map_err(|error| protocol_error(error, NO_PROMPT))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let listed = self.reading("resources/templates/list", &context, |reader| {
+            Box::pin(async { Ok(ListResourceTemplatesResult::with_all_items(resources::templates(reader))) })
+        });
+        listed.await?.map_err(|error| protocol_error(error, NO_RESOURCE))
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let cursor = request.and_then(|request| request.cursor);
+        let listed = self.reading("resources/list", &context, |reader| Box::pin(resources::list(reader, cursor)));
+        listed.await?.map_err(|error| protocol_error(error, NO_RESOURCE))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let uri = request.uri;
+        let echo = (uri.len() <= MAX_ECHOED_BYTES).then(|| serde_json::json!({ "uri": uri }));
+        let read = self
+            .reading("resources/read", &context, |reader| Box::pin(async move { resources::read(reader, &uri).await }));
+        read.await?.map(Into::into).map_err(|error| match error {
+            // rmcp gives it the code of the client's protocol.
+            ToolError::UnknownTool | ToolError::NotFound { .. } => ErrorData::resource_not_found(NO_RESOURCE, echo),
+            error => protocol_error(error, NO_RESOURCE),
+        })
+    }
+
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CompleteResult, ErrorData> {
+        let completed = self.reading("completion/complete", &context, |reader| {
+            Box::pin(async move { completion::complete(reader, &request.r#ref, &request.argument).await })
+        });
+        completed.await?.map_err(|error| protocol_error(error, NO_REFERENCE))
+    }
+
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
@@ -94,7 +220,7 @@ impl ServerHandler for Handler {
         let caller = &*self.caller(&context).await?;
         let call = surface::call(&self.server, caller, service(&self.server, &context), &request.name, arguments);
         let call = cancel::watching(cancellation(&context), call);
-        let call = runs::with_key(context.extensions.get::<Parts>().and_then(|it| keys::of_run(&it.headers)), call);
+        let call = runs::with_key(run_key(&context), call);
         // An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
         match traced(caller, traceparent(&context), call).await.and_then(|output| output.to_value()) {
             Ok(output) => Ok(CallToolResult::structured(output).into()),

@@ -70,6 +70,12 @@ pub fn tools(view: View<'_>) -> Vec<Tool> {
         .collect()
 }
 
+pub fn spell(view: View<'_>, operation: &str, arguments: Value) -> (String, Value) {
+    let [structural, semantic] = &PAIRS;
+    let pair = if view.gate.has_intent(operation, structural.by_meaning) { structural } else { semantic };
+    (pair.run.into(), json!({ "function_name": operation, "parameters": arguments }))
+}
+
 pub fn translate(view: View<'_>, tool: &str, arguments: Map<String, Value>) -> Result<Step> {
     let Some(pair) = Pair::named(tool).filter(|pair| !pair.operations(view).is_empty()) else {
         return Ok(Step::Unknown);

@@ -1,8 +1,12 @@
-//! How operations appear as MCP tools. A surface only translates; the gate and dispatch decide.
+//! How operations appear as MCP tools, prompts and resources. A surface only translates; the gate and dispatch decide.
 
+pub(crate) mod completion;
 mod full;
 mod intents;
 mod meta;
+pub(crate) mod prompts;
+mod reader;
+pub(crate) mod resources;
 mod search;
 mod service;
 
@@ -17,6 +21,7 @@ use crate::policy::Server;
 use crate::values::error::{Result, ToolError};
 use crate::values::output::Output;
 
+pub(crate) use reader::Reader;
 pub use service::{mcp_paths, service_at, service_named};
 
 /// With more operations than this, `auto` stops listing them one by one.
@@ -95,6 +100,16 @@ impl<'a> View<'a> {
             Surface::Auto if self.operations().count() > MOST_LISTED => Surface::Search,
             Surface::Auto => Surface::Full,
             chosen => chosen,
+        }
+    }
+
+    /// The listed tool and the arguments with which this caller runs an operation: [`Self::translate`] backwards.
+    fn spell(self, operation: &str, arguments: Value) -> (String, Value) {
+        match (self.service, self.surface()) {
+            (Some(service), _) => service::spell(service, self, operation, arguments),
+            (None, Surface::Search) => search::spell(operation, arguments),
+            (None, Surface::Intents) => intents::spell(self, operation, arguments),
+            (None, Surface::Full | Surface::Auto) => (operation.into(), arguments),
         }
     }
 

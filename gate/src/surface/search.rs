@@ -63,6 +63,10 @@ pub fn tools(view: View<'_>) -> Vec<Tool> {
     }
 }
 
+pub fn spell(operation: &str, arguments: Value) -> (String, Value) {
+    (NAMES[2].into(), json!({ "tool_name": operation, "params": arguments }))
+}
+
 pub fn translate(view: View<'_>, tool: &str, arguments: Map<String, Value>) -> Result<Step> {
     if view.operations().next().is_none() {
         return Ok(Step::Unknown);

@@ -47,6 +47,14 @@ pub(super) fn tools(service: &Service, view: View<'_>) -> Vec<Tool> {
     tools
 }
 
+pub(super) fn spell(service: &Service, view: View<'_>, operation: &str, arguments: Value) -> (String, Value) {
+    let prefix = prefix(service, view);
+    match view.settings.per_action_tool {
+        true => (format!("{prefix}{operation}"), arguments),
+        false => (format!("{prefix}call"), json!({ "action": operation, "parameters": arguments })),
+    }
+}
+
 pub(super) fn translate(service: &Service, view: View<'_>, tool: &str, arguments: Map<String, Value>) -> Result<Step> {
     let operations = Vec::from_iter(view.operations());
     // A tool that is left out is unknown, but the audit log still names the operation that was tried.

@@ -45,7 +45,8 @@ impl Client {
 
     pub async fn send(&self, method: &str, params: Value) -> reqwest::Response {
         let mut post = self.post().header("Mcp-Method", method);
-        if let Some(name) = params["name"].as_str().filter(|_| self.protocol >= "2026-07-28") {
+        if let Some(name) = params["name"].as_str().or(params["uri"].as_str()).filter(|_| self.protocol >= "2026-07-28")
+        {
             post = post.header("Mcp-Name", name);
         }
         post.json(&request(self.protocol, method, params)).send().await.unwrap()

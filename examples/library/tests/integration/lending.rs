@@ -60,3 +60,15 @@ fn check_passes_and_ignores_another_programs_agent_configs() {
     library.write("agent-config/other.yml", "include: [not_ours]");
     assert_mentions(&library.run(&["check"]).stdout(), &["librarian (", "member (", "passes the design check"]);
 }
+
+#[tokio::test]
+async fn an_application_without_prompts_or_resources_advertises_none() {
+    let library = Sandbox::demo("library-mcp");
+    let server = library.serve();
+    let mut ada = server.client(&library.key(ADA));
+    for method in ["prompts/list", "resources/list", "resources/templates/list"] {
+        assert_eq!(ada.rpc(method, json!({})).await["error"]["code"], -32601, "{method}");
+    }
+    ada.protocol = "2026-07-28";
+    assert_eq!(ada.rpc("server/discover", json!({})).await["result"]["capabilities"], json!({"tools": {}}));
+}

@@ -6,7 +6,7 @@ mod write;
 
 use mcp_gate_base::telemetry::rename_current_span;
 use serde_json::{Map, Value};
-pub(crate) use span::traced;
+pub(crate) use span::{traced, traced_as};
 use tracing::Instrument;
 
 use super::rules::names;
@@ -19,6 +19,20 @@ use crate::metrics;
 use crate::values::arguments;
 use crate::values::error::{Result, ToolError};
 use crate::values::output::Output;
+
+/// Only a search or a batch can be told to ask for less when it times out.
+fn with_way_out(error: ToolError, entry: &Entry) -> ToolError {
+    let filters = || entry.definition().rules["properties"].get("limit").is_some();
+    match error {
+        ToolError::TimedOut if entry.batch.is_some() => {
+            ToolError::TooMuch("Another change may hold the same records. Try again shortly, with fewer items.")
+        }
+        ToolError::TimedOut if !entry.spec.effect.is_write() && filters() => {
+            ToolError::TooMuch("Add a filter, such as a date range, and try again.")
+        }
+        other => other,
+    }
+}
 
 impl Server {
     /// Runs one operation for `caller`, in one span. Neither arguments nor results are logged.
@@ -66,6 +80,7 @@ impl Server {
     ) -> Result<Output> {
         let run = Run::of_call(self, caller).await?;
         let result = self.perform(caller, granted, run.as_ref(), arguments, denial).await;
+        let result = result.map_err(|error| with_way_out(error, granted.entry()));
         if let Some(run) = &run
             && let Err(error) = Box::pin(run.note(self, caller, &result)).await
         {

@@ -11,10 +11,20 @@ pub fn traced<T, F: Future<Output = Result<T>>>(
     traceparent: Option<&str>,
     call: F,
 ) -> impl Future<Output = Result<T>> + use<T, F> {
-    let span = Span::serve("tools/call", traceparent);
+    traced_as("tools/call", caller, traceparent, call)
+}
+
+/// The same for another `method` of MCP.
+pub fn traced_as<T, F: Future<Output = Result<T>>>(
+    method: &'static str,
+    caller: &Caller,
+    traceparent: Option<&str>,
+    call: F,
+) -> impl Future<Output = Result<T>> + use<T, F> {
+    let span = Span::serve(method, traceparent);
     span.set(|| {
         [
-            KeyValue::new("mcp.method.name", "tools/call"),
+            KeyValue::new("mcp.method.name", method),
             KeyValue::new(attribute("tenant"), caller.tenant),
             KeyValue::new(attribute("agent"), caller.tools.label().to_owned()),
         ]
