@@ -92,6 +92,12 @@ async fn paged_reads_use_their_indexes_and_read_few_rows() {
     for case in &cases {
         faults.extend(fault(&helpdesk, &client, case).await);
     }
+    // A later page also looks for the rows that have changed since the first.
+    for (tool, sort) in [(search, updated), (search, "due"), ("ticket_list", "least_recently_updated")] {
+        let cursor = client.call(tool, json!({ "sort": sort, "limit": 100 })).await["next_cursor"].take();
+        let later = ("tickets_by_updated", tool, json!({ "sort": sort, "cursor": cursor }));
+        faults.extend(fault(&helpdesk, &client, &later).await);
+    }
     assert!(faults.is_empty(), "{faults:#?}");
 
     helpdesk.arrange("DROP INDEX tickets_by_updated").await;
