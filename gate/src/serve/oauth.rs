@@ -83,10 +83,7 @@ fn refusal(config: &Config, path: &str, refusal: Refusal) -> Response {
     let (status, error, reason, scope) = match refusal {
         Refusal::Invalid(reason) => (StatusCode::UNAUTHORIZED, "invalid_token", reason, config.scope()),
         Refusal::NeedsScopes(needed) => {
-            // With the usual ones too, or the new token could lose the claims that they bring.
-            let usual = config.scopes.iter().filter(|scope| !needed.split(' ').any(|name| name == *scope));
-            let scope = usual.fold(needed.clone(), |all, scope| format!("{all} {scope}"));
-            (StatusCode::FORBIDDEN, "insufficient_scope", "The token lacks a scope.", scope)
+            (StatusCode::FORBIDDEN, "insufficient_scope", "The token lacks a scope.", config.scope_with(&needed))
         }
         // No challenge, because signing in again would not help.
         Refusal::Unmapped(reason) => {

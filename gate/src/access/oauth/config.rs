@@ -10,6 +10,7 @@ use mcp_gate_base::agents::Agents;
 use serde::Deserialize;
 use url::Url;
 
+use super::email::EmailClaim;
 use super::issuer::is_secure;
 use super::rules::{RuleYaml, Rules, checked_scopes, joined};
 
@@ -24,6 +25,8 @@ pub struct Config {
     audience: Option<String>,
     /// What clients are told to ask for.
     pub scopes: BTreeSet<String>,
+    /// What clients put before a scope's name, for an issuer that leaves it out of the token.
+    scope_prefix: String,
     pub(super) key_lifetime: Duration,
     pub(super) rules: Rules,
 }
@@ -35,8 +38,11 @@ struct Yaml {
     resource: String,
     audience: Option<String>,
     request_scopes: Option<Vec<String>>,
+    required_scopes: Option<Vec<String>>,
+    scope_prefix: Option<String>,
     email_claim: Option<String>,
     email_verified_claim: Option<String>,
+    managed_domains: Option<Vec<String>>,
     key_seconds: Option<u64>,
     rules: Vec<RuleYaml>,
 }
@@ -62,15 +68,27 @@ impl Config {
         let key_seconds = yaml.key_seconds.unwrap_or(600);
         ensure!((1..=86_400).contains(&key_seconds), "key_seconds: it must be from 1 to 86400");
 
-        let email = yaml.email_claim.unwrap_or_else(|| "email".into());
-        let verified = yaml.email_verified_claim.unwrap_or_else(|| "email_verified".into());
-        let rules = Rules::new(yaml.rules, email, verified, agents)?;
+        let email = EmailClaim::new(yaml.email_claim, yaml.email_verified_claim, yaml.managed_domains)?;
+        let required = yaml.required_scopes.map(checked_scopes).transpose().context("required_scopes")?;
+        ensure!(
+            required.as_ref().is_none_or(|scopes| !scopes.is_empty()),
+            "required_scopes: it is empty. Name a scope, or remove it"
+        );
+        let rules = Rules::new(yaml.rules, email, &required.unwrap_or_default(), agents)?;
+        checked_scopes(yaml.scope_prefix.iter().cloned().collect()).context("scope_prefix")?;
+        // Entra joins the two with a slash, and shows the first without one.
+        let scope_prefix = yaml.scope_prefix.map(|uri| format!("{}/", uri.trim_end_matches('/'))).unwrap_or_default();
+        ensure!(
+            scope_prefix.is_empty() || !rules.scopes().iter().any(|scope| scope.starts_with(&scope_prefix)),
+            "tokens hold a scope without `scope_prefix`, so leave that out of `required_scopes` and the rules' `scopes`"
+        );
         let scopes = yaml.request_scopes.map(checked_scopes).transpose().context("request_scopes")?;
         Ok(Self {
             issuer: yaml.issuer,
             origin,
             audience: yaml.audience,
-            scopes: scopes.unwrap_or_else(|| rules.scopes()),
+            scopes: scopes.unwrap_or_else(|| rules.scopes().iter().map(|it| format!("{scope_prefix}{it}")).collect()),
+            scope_prefix,
             key_lifetime: Duration::from_secs(key_seconds),
             rules,
         })
@@ -80,6 +98,14 @@ impl Config {
     pub(super) fn audiences(&self, path: &str) -> Vec<String> {
         let addresses = ["/mcp", path].map(|path| format!("{}{path}", self.origin));
         addresses.into_iter().chain(self.audience.clone()).collect()
+    }
+
+    /// What a client must ask for to get the `needed` scopes. It has the usual ones too, or the new token could lose
+    /// the claims that they bring.
+    pub fn scope_with(&self, needed: &str) -> String {
+        let mut scopes = Vec::from_iter(needed.split(' ').map(|scope| format!("{}{scope}", self.scope_prefix)));
+        scopes.extend(Vec::from_iter(self.scopes.iter().filter(|usual| !scopes.contains(usual)).cloned()));
+        scopes.join(" ")
     }
 
     /// As OAuth writes a list of scopes.
@@ -102,6 +128,9 @@ impl fmt::Display for Config {
         writeln!(out, "OAuth: tokens from {} for {}/mcp{audience}", self.issuer, self.origin)?;
         if !self.scopes.is_empty() {
             writeln!(out, "  clients ask for: {}", self.scope())?;
+        }
+        if self.audience.is_some() && !self.rules.all_need_a_scope() {
+            writeln!(out, "  warning: if `audience` is a client id, its ID tokens pass too. Add `required_scopes`")?;
         }
         write!(out, "{}", self.rules)
     }

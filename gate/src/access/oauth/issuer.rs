@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey};
 use reqwest::Client;
@@ -88,6 +88,10 @@ impl Issuer {
                     );
                     return Ok(url);
                 }
+                Ok(other) if other.issuer.contains("{tenantid}") => bail!(
+                    "the issuer {:?} signs for every organisation that uses Entra. Put your directory's id in it",
+                    self.name
+                ),
                 Ok(other) => failures.push(format!("{address} names the issuer {}", quoted(&other.issuer))),
                 Err(error) => failures.push(format!("{error:#}")),
             }
@@ -101,7 +105,11 @@ impl Issuer {
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> anyhow::Result<T> {
         let read = async {
-            let mut response = self.client.get(url.clone()).send().await.map_err(reqwest::Error::without_url)?;
+            let response = self.client.get(url.clone()).send().await;
+            let mut response = response.map_err(|error| match mcp_gate_base::certificate_advice(&error) {
+                Some(advice) => anyhow!("it is not trusted. {advice}"),
+                None => error.without_url().into(),
+            })?;
             ensure!(response.status().is_success(), "it answered {}", response.status());
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await? {

@@ -1,6 +1,8 @@
 //! Company sign-in. The server is an OAuth 2.1 resource server: it checks access tokens, and issues none.
 
 mod config;
+mod email;
+mod header;
 mod issuer;
 mod key_cache;
 mod rules;
@@ -53,7 +55,6 @@ pub fn is_token(secret: &str) -> bool {
 impl OAuth {
     /// Does not wait for the issuer, so that API keys work while it is down.
     pub fn start(config: Config) -> anyhow::Result<Self> {
-        signatures::install();
         let keys = key_cache::KeyCache::start(issuer::Issuer::new(&config.issuer)?, config.key_lifetime);
         Ok(Self { config, keys, recent: RecentCallers::default() })
     }

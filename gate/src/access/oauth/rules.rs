@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Refusal;
+use super::email::{EmailClaim, Proof};
 use super::token::{Claims, as_text, one_or_many};
 use crate::access::Role;
 use crate::values::types::{Kind, UserId, kind, parse_email, parse_id};
@@ -50,8 +51,7 @@ enum Source {
 
 pub struct Rules {
     rules: Vec<Rule>,
-    email_claim: String,
-    email_verified_claim: String,
+    email: EmailClaim,
 }
 
 /// What a rule makes of a token, before the database is asked.
@@ -70,31 +70,37 @@ pub enum Person {
 impl Rules {
     pub fn new(
         written: Vec<RuleYaml>,
-        email_claim: String,
-        email_verified_claim: String,
+        email: EmailClaim,
+        required_scopes: &BTreeSet<String>,
         agents: &Agents,
     ) -> anyhow::Result<Self> {
         ensure!(!written.is_empty(), "`rules` is empty, so nobody could sign in. Add a rule");
         let mut rules: Vec<Rule> = Vec::new();
         for (number, yaml) in (1..).zip(written) {
-            let rule = Rule::new(yaml, &email_verified_claim, agents).with_context(|| format!("rule {number}"))?;
+            let mut rule = Rule::new(yaml, &email, agents).with_context(|| format!("rule {number}"))?;
+            rule.scopes.extend(required_scopes.iter().cloned());
             if let Some(earlier) = rules.iter().position(|earlier| earlier.covers(&rule)) {
                 bail!("rule {number} can never apply, because rule {} matches first. Move it above", earlier + 1);
             }
             rules.push(rule);
         }
-        Ok(Self { rules, email_claim, email_verified_claim })
+        Ok(Self { rules, email })
     }
 
     pub fn scopes(&self) -> BTreeSet<String> {
         self.rules.iter().flat_map(|rule| rule.scopes.iter().cloned()).collect()
     }
 
+    /// An ID token has none.
+    pub fn all_need_a_scope(&self) -> bool {
+        self.rules.iter().all(|rule| !rule.scopes.is_empty())
+    }
+
     /// A rule that matches but names nobody refuses the token: it never falls through to the next.
     pub fn map<'a>(&'a self, claims: &'a Claims) -> Result<Mapped<'a>, Refusal> {
-        let email = self.verified_email(claims);
+        let email = self.email.verified(claims);
         let holds = |(claim, wanted): (&String, &BTreeSet<String>)| {
-            if *claim == self.email_claim {
+            if *claim == self.email.name {
                 return wanted
                     .iter()
                     .any(|wanted| email.as_ref().is_some_and(|email| email.eq_ignore_ascii_case(wanted)));
@@ -124,17 +130,10 @@ impl Rules {
         };
         Ok(Mapped { tenant, person, role: rule.role, agent: &rule.agent })
     }
-
-    /// Only ASCII letters are folded: in Unicode, a look-alike such as the Kelvin sign becomes someone else's `k`.
-    fn verified_email(&self, claims: &Claims) -> Option<String> {
-        let is_verified = as_text(claims.get(&self.email_verified_claim)?)? == "true";
-        let email = claims.text(&self.email_claim)?.to_ascii_lowercase();
-        parse_email(&email).ok().filter(|parsed| is_verified && *parsed == email)
-    }
 }
 
 impl Rule {
-    fn new(yaml: RuleYaml, email_verified_claim: &str, agents: &Agents) -> anyhow::Result<Self> {
+    fn new(yaml: RuleYaml, email: &EmailClaim, agents: &Agents) -> anyhow::Result<Self> {
         let RuleYaml { when, scopes, everyone, tenant, tenant_claim, user, user_claim, role, agent } = yaml;
         ensure!(when.as_ref().is_none_or(|when| !when.is_empty()), "`when` is empty. Name a claim, or remove it");
         let when = when.into_iter().flatten().map(|(claim, values)| {
@@ -142,7 +141,7 @@ impl Rule {
         });
         let when: BTreeMap<_, _> = when.collect::<anyhow::Result<_>>()?;
         let is_selective =
-            when.keys().any(|claim| !SAME_FOR_EVERYONE.contains(&claim.as_str()) && claim != email_verified_claim);
+            when.keys().any(|claim| !SAME_FOR_EVERYONE.contains(&claim.as_str()) && !email.is_proven_by(claim));
         ensure!(
             is_selective || everyone,
             "it matches everyone who can get a token, since any client may ask for a scope. \
@@ -150,6 +149,11 @@ impl Rule {
         );
         ensure!(!(is_selective && everyone), "it has both `when` and `everyone: true`. Keep one");
         ensure!(is_selective || user.is_none(), "it lets everyone act as one `user`. Say who may with `when`");
+        ensure!(
+            is_selective || user_claim.is_some() || matches!(email.proof, Proof::Claim(_)),
+            "with `managed_domains`, whoever can sign up at the issuer could choose who to be. \
+             Say who may sign in with `when`, such as a group"
+        );
         if agents.get(&agent).is_none() {
             bail!(
                 "there is no agent config {agent:?}. There are: {}",
@@ -225,7 +229,7 @@ impl fmt::Display for Rules {
             let user = match user {
                 Some(Source::Fixed(email)) => email.clone(),
                 Some(Source::Claim(claim)) => format!("the user whose id is in {claim:?}"),
-                None => format!("the user in {:?}, if {:?}", self.email_claim, self.email_verified_claim),
+                None => format!("the user in {}", self.email),
             };
             writeln!(out, "  rule {number}: {who}\n    gets {agent}, as {role} at most, in {tenant}, as {user}")?;
         }

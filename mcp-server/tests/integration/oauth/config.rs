@@ -51,6 +51,20 @@ fn a_doubtful_config_is_refused_with_its_cause() {
         ("https://help", "http://help", "not an https address"),
         ("/mcp", "/mcp#x", "fragment"),
         ("/mcp", "", "https://help.example.com/mcp"),
+        ("rules:", "required_scopes: []\nrules:", "required_scopes: it is empty"),
+        ("rules:", "required_scopes: [a b]\nrules:", "not a scope"),
+        ("rules:", "scope_prefix: a\"b\nrules:", "scope_prefix"),
+        ("rules:", "scope_prefix: api://x\nrequired_scopes: [api://x/read]\nrules:", "leave that out"),
+        ("rules:", "managed_domains: [example.com]\nrules:", "choose their own \"email\""),
+        ("rules:", "managed_domains: [example.com]\nemail_claim: preferred_username\nrules:", "choose their own"),
+        ("rules:", "managed_domains: [example.com]\nemail_verified_claim: x\nrules:", "Keep one"),
+        ("rules:", "managed_domains: []\nemail_claim: login\nrules:", "List your domains"),
+        ("rules:", "managed_domains: ['*.example.com']\nemail_claim: login\nrules:", "not a domain"),
+        (
+            "rules:\n  - when: {groups: support}",
+            "managed_domains: [example.com]\nemail_claim: login\nrules:\n  - everyone: true",
+            "could choose who to be",
+        ),
         (GOOD, "", "it is empty"),
     ] {
         let refused = Config::parse(&GOOD.replace(from, to), &Agents::load(None).unwrap()).map(|_| to).unwrap_err();
@@ -66,6 +80,13 @@ fn check_prints_the_rules_and_a_bad_config_stops_the_start() {
     assert_mentions(&printed, &[r#"when "groups" holds one of ['007', 'no']"#, "gets support, as staff at most"]);
     for command in [&["check"][..], &["serve", "--bind", "127.0.0.1:0"]] {
         assert_mentions(&run(&GOOD.replace("when:", "wen:"), command).failure(), &["oauth.yml", "wen"]);
+    }
+}
+
+#[test]
+fn check_warns_of_an_audience_that_id_tokens_could_have() {
+    for (settings, warns) in [("", false), ("audience: x\n", true), ("audience: x\nrequired_scopes: [a]\n", false)] {
+        assert_eq!(run(&format!("{settings}{GOOD}"), &["check"]).stdout().contains("ID tokens"), warns, "{settings}");
     }
 }
 

@@ -8,7 +8,7 @@ use axum::{Json, Router};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use ring::rand::SystemRandom;
-use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair};
+use ring::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RsaKeyPair, RsaPublicKeyComponents};
 
 use crate::support::*;
 
@@ -44,6 +44,18 @@ impl Key {
         Self { public, header, sign: Box::new(move |text| pair.sign(&random, text).unwrap().as_ref().to_vec()) }
     }
 
+    pub fn rsa(id: &str) -> Self {
+        let pair = RsaKeyPair::from_pkcs8(tls::RSA_KEY).unwrap();
+        let RsaPublicKeyComponents::<Vec<u8>> { n, e } = pair.public().into();
+        let public = json!({ "kty": "RSA", "use": "sig", "kid": id, "n": encoded(&n), "e": encoded(e) });
+        let sign = move |text: &[u8]| {
+            let mut signed = vec![0; n.len()];
+            pair.sign(&signature::RSA_PKCS1_SHA256, &SystemRandom::new(), text, &mut signed).unwrap();
+            signed
+        };
+        Self { public, header: json!({ "alg": "RS256", "kid": id }), sign: Box::new(sign) }
+    }
+
     pub fn shared(id: &str, secret: &[u8]) -> Self {
         let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, secret);
         Self {
@@ -64,7 +76,7 @@ impl Key {
 }
 
 pub struct Published {
-    pub metadata_path: &'static str,
+    pub metadata_path: String,
     pub metadata: Value,
     pub keys: Vec<Value>,
     pub is_down: bool,
@@ -84,7 +96,7 @@ impl Issuer {
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let (url, key) = (format!("{origin}/realm"), Key::new("first", "ES256"));
         let published = Arc::new(Mutex::new(Published {
-            metadata_path: "/realm/.well-known/openid-configuration",
+            metadata_path: "/realm/.well-known/openid-configuration".into(),
             metadata: json!({ "issuer": url, "jwks_uri": format!("{origin}/keys") }),
             keys: vec![json!({ "kty": "unheard of" }), key.public.clone()],
             is_down: false,

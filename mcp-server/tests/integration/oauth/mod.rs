@@ -3,6 +3,7 @@
 mod config;
 mod issuer;
 mod people;
+mod recipes;
 mod rotation;
 mod tokens;
 
@@ -40,14 +41,27 @@ fn now() -> i64 {
     chrono::Utc::now().timestamp()
 }
 
+/// A null removes a claim.
+fn changed(claims: &Value, changes: Value) -> Value {
+    let mut fields = claims.as_object().unwrap().clone();
+    fields.extend(changes.as_object().unwrap().clone());
+    fields.retain(|_, value| !value.is_null());
+    fields.into()
+}
+
 impl World {
     async fn new() -> Self {
         Self::with(Issuer::start(), "").await
     }
 
     async fn with(issuer: Issuer, settings: &str) -> Self {
-        let helpdesk = Helpdesk::demo().with("TICKETS_OAUTH_CONFIG", "oauth.yml");
-        helpdesk.write("oauth.yml", format!("issuer: {}\nresource: {RESOURCE}\n{settings}{RULES}", issuer.url));
+        let config = format!("issuer: {}\nresource: {RESOURCE}\n{settings}{RULES}", issuer.url);
+        Self::of(Helpdesk::demo(), issuer, &config).await
+    }
+
+    async fn of(helpdesk: Helpdesk, issuer: Issuer, config: &str) -> Self {
+        let helpdesk = helpdesk.with("TICKETS_OAUTH_CONFIG", "oauth.yml");
+        helpdesk.write("oauth.yml", config);
         let admin = "include: [api_key_create, get_ticket]";
         for (name, config) in [
             ("admin", admin),
@@ -62,16 +76,13 @@ impl World {
         Self { server: helpdesk.serve(), helpdesk, issuer }
     }
 
-    /// Those of Sam in support, with `changes`. A null removes a claim.
+    /// Those of Sam in support, with `changes`.
     fn claims(&self, changes: Value) -> Value {
-        let mut claims = json!({
+        let claims = json!({
             "iss": self.issuer.url, "aud": RESOURCE, "exp": now() + 600, "sub": "sam", "azp": "desktop-app",
             "email": "Sam@example.com", "email_verified": true, "groups": ["everyone", "support"],
         });
-        let fields = claims.as_object_mut().unwrap();
-        fields.extend(changes.as_object().unwrap().clone());
-        fields.retain(|_, value| !value.is_null());
-        claims
+        changed(&claims, changes)
     }
 
     fn token(&self, changes: Value) -> String {

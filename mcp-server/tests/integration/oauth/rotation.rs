@@ -45,7 +45,7 @@ async fn metadata_is_found_at_each_address_and_must_name_the_issuer() {
     for path in ["/.well-known/oauth-authorization-server/realm", "/.well-known/openid-configuration/realm"] {
         world.issuer.published().metadata["issuer"] = json!("another");
         world.wait_for(&token, 503).await;
-        world.issuer.published().metadata_path = path;
+        world.issuer.published().metadata_path = path.into();
         world.issuer.published().metadata["issuer"] = json!(world.issuer.url);
         world.wait_for(&token, 200).await;
     }

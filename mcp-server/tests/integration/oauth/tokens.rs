@@ -89,7 +89,13 @@ async fn only_the_issuers_public_keys_count_each_with_its_own_algorithm() {
     issuer.published().keys.extend([&p384, &edwards, &shared, &encrypting, &mislabelled].map(|key| key.public.clone()));
     let world = World::with(issuer, "").await;
     let (claims, key) = (world.claims(json!({})), &world.issuer.key);
-    for token in [p384.token(&claims), edwards.token(&claims), key.token_with(&json!({ "alg": "ES256" }), &claims)] {
+    let with_extras = |extras| key.token_with(&changed(&key.header, extras), &claims);
+    for token in [
+        p384.token(&claims),
+        edwards.token(&claims),
+        key.token_with(&json!({ "alg": "ES256" }), &claims),
+        with_extras(json!({ "ver": 2, "gty": ["password"], "more": { "is_new": true } })),
+    ] {
         assert_eq!(world.ask(&token).await.status, 200);
     }
 
@@ -105,6 +111,12 @@ async fn only_the_issuers_public_keys_count_each_with_its_own_algorithm() {
         ("another algorithm", key.token_with(&json!({ "alg": "RS256", "kid": "first" }), &claims)),
         ("another curve's id", key.token_with(&json!({ "alg": "ES256", "kid": "b" }), &claims)),
         ("an extension", key.token_with(&json!({ "alg": "ES256", "kid": "first", "crit": ["b64"] }), &claims)),
+        ("an extension that is no list", with_extras(json!({ "crit": 1 }))),
+        ("an unencoded payload", with_extras(json!({ "b64": false }))),
+        ("a compressed payload", with_extras(json!({ "zip": "DEF" }))),
+        ("a key id that is no text", with_extras(json!({ "kid": 7 }))),
+        ("claims that are no object", key.token(&json!([claims]))),
+        ("a part too many", format!("{good}.{signature}")),
         ("a key for encryption", encrypting.token(&claims)),
         ("a key for another algorithm", mislabelled.token(&claims)),
         ("other claims", format!("{admins_claims}.{signature}")),
