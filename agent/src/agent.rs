@@ -78,9 +78,6 @@ impl Agent {
                  `tickets-agent check --agent {agent}` shows the difference, and `tickets-agent lock --agent {agent}` takes it up"
             );
         }
-        for name in &profile.config.include {
-            tracing::info!("Adding tool {name} to group");
-        }
         Ok(Self { profile: Arc::new(profile), toolbox, newer, lock: Arc::new(lock) })
     }
 

@@ -15,6 +15,6 @@ pub fn parse_millis(value: &str) -> Option<Duration> {
     seconds(value).map(|wait| wait / 1000)
 }
 
-fn seconds(value: &str) -> Option<Duration> {
+pub fn seconds(value: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(value.trim().parse().ok()?).ok()
 }

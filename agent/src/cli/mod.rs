@@ -85,12 +85,14 @@ impl Command {
                 let path = Lock::write(&profile.config, &toolbox.operations)?;
                 print(format_args!("Pinned {} tools in {}.", toolbox.operations.len(), path.display()))
             }
-            Self::Ask { question, stats } => terminal::ask(&settings.start().await?, &question.join(" "), stats).await,
+            Self::Ask { question, stats } => {
+                terminal::ask(&settings.start_quietly().await?, &question.join(" "), stats).await
+            }
             Self::Serve(serve) => serve.run(settings).await,
             Self::Work(work) => work.run(&settings.start().await?, settings.key()?, settings.patience()).await,
-            Self::Eval(eval) => eval.run(&settings.start().await?).await,
+            Self::Eval(eval) => eval.run(&settings.start_quietly().await?).await,
             Self::Traces { port } => crate::traces::receiver::print_traces(port).await,
-            Self::Chat => terminal::chat(&settings.start().await?).await,
+            Self::Chat => terminal::chat(&settings.start_quietly().await?).await,
         }
     }
 }

@@ -55,6 +55,15 @@ pub struct Settings {
 
 impl Settings {
     pub async fn start(&self) -> anyhow::Result<Agent> {
+        let agent = self.start_quietly().await?;
+        for name in &agent.profile.config.include {
+            tracing::info!("Adding tool {name} to group");
+        }
+        Ok(agent)
+    }
+
+    /// For a command whose answer a person is waiting to read.
+    pub async fn start_quietly(&self) -> anyhow::Result<Agent> {
         Agent::start(self.profile()?, &self.key()?, self.patience()).await
     }
 

@@ -42,6 +42,10 @@ pub struct Echo {
     pub extra_content: Option<serde_json::Value>,
     /// The reasoning that led to a reply's calls, kept with the first. It is never shown.
     pub reasoning_content: String,
+    /// The same, under the name that vLLM and Ollama give it.
+    pub reasoning: String,
+    /// The same in OpenRouter's blocks, which may be signed or encrypted.
+    pub reasoning_details: Vec<serde_json::Value>,
 }
 
 /// A result as the model reads it. `<` is escaped the JSON way, so no text inside can close the tag.
@@ -153,6 +157,7 @@ fn size(message: &Message) -> usize {
 }
 
 fn call_size(RequestedCall { id, name, arguments, echo }: &RequestedCall) -> usize {
-    let extra = echo.extra_content.as_ref().map_or(0, |extra| extra.to_string().len());
-    id.len() + name.len() + arguments.len() + echo.reasoning_content.len() + extra
+    let Echo { extra_content, reasoning_content, reasoning, reasoning_details } = echo;
+    let json: usize = extra_content.iter().chain(reasoning_details).map(|value| value.to_string().len()).sum();
+    id.len() + name.len() + arguments.len() + reasoning_content.len() + reasoning.len() + json
 }

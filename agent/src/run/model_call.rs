@@ -1,5 +1,7 @@
 //! Getting one reply from the model, in as many tries as its failures deserve.
 
+use std::time::Duration;
+
 use super::{Turn, millis_since};
 use crate::agent::Agent;
 use crate::answer::{Event, ModelUse, Stop, Timing};
@@ -17,8 +19,10 @@ impl Turn<'_> {
                 Err(Ok(failure)) => failure,
                 Err(Err(other)) => return Err(Stop::Failed(guardrails.mask(&format!("{other:#}")))),
             };
+            let time_allowed = Duration::from_secs(self.agent.profile.limits.max_seconds.into());
+            let time_left = time_allowed.saturating_sub(self.started.elapsed());
             // Another try would show its text after this one's.
-            let Some(pause) = failure.pause_after(tries).filter(|_| self.said.is_empty()) else {
+            let Some(pause) = failure.pause_after(tries, time_left).filter(|_| self.said.is_empty()) else {
                 if failure.is_about_size() {
                     self.conversation.drop_long_results();
                 }
@@ -59,7 +63,11 @@ impl Turn<'_> {
             }
         };
         let span = Spans(self.agent).model();
-        let reply = profile.model.reply(prompt, &mut on_text).await;
+        let reply =
+            profile.model.reply(prompt, &mut on_text).await.map_err(|error| match error.downcast::<Failure>() {
+                Ok(failure) => failure.quoting(|detail| profile.guardrails.mask(detail)).into(),
+                Err(other) => other,
+            });
         Spans(self.agent).end_model(span, &reply);
         self.end_model_call(reply.as_ref().ok());
         reply

@@ -20,6 +20,13 @@ fn the_shipped_locks_match_the_server() {
 }
 
 #[test]
+fn a_question_is_answered_without_a_line_for_each_tool() {
+    let stack = Stack::demo();
+    let asked = stack.run(&stack.helpdesk.key("--agent support"), &["ask", "How many tickets are open?"]);
+    assert!(asked.success && !asked.err.contains("INFO"), "{}", asked.err);
+}
+
+#[test]
 fn the_key_goes_to_the_server_and_not_to_a_proxy() {
     let stack = Stack::demo();
     let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

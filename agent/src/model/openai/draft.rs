@@ -5,7 +5,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::failure::Failure;
-use crate::model::{OnText, Reply, RequestedCall, Usage};
+use super::reasoning;
+use crate::model::{Echo, OnText, Reply, RequestedCall, Usage};
 
 /// Of text, reasoning and arguments together.
 const MAX_BYTES: usize = 1 << 20;
@@ -14,7 +15,7 @@ const MAX_CALLS: usize = 1000;
 #[derive(Default)]
 pub struct Draft {
     text: String,
-    reasoning_content: String,
+    reasoning: Echo,
     /// Each with the index that the endpoint gave it.
     calls: Vec<(Option<u64>, RequestedCall)>,
     usage: Option<Usage>,
@@ -37,9 +38,8 @@ impl Draft {
             self.finish_reason = Some(reason.to_owned());
         }
         let delta = choice.get("delta").filter(|delta| delta.is_object()).unwrap_or(&choice["message"]);
-        let reasoning = text(&delta["reasoning_content"]).unwrap_or_default();
-        self.make_room(reasoning.len())?;
-        self.reasoning_content.push_str(reasoning);
+        let reasoning_bytes = reasoning::gather(&mut self.reasoning, delta);
+        self.make_room(reasoning_bytes)?;
 
         let parts = elements(&delta["content"]).filter(|part| part["type"] == "text").map(|part| &part["text"]);
         for piece in parts.chain([&delta["content"], &delta["refusal"]]).filter_map(text) {
@@ -52,7 +52,7 @@ impl Draft {
         elements(&delta["tool_calls"]).try_for_each(|part| self.add_to_call(part))
     }
 
-    fn has_text(&self) -> bool {
+    pub fn has_text(&self) -> bool {
         !self.text.is_empty()
     }
 
@@ -81,7 +81,7 @@ impl Draft {
             calls.push(call);
         }
         if let Some(first) = calls.first_mut() {
-            first.echo.reasoning_content = self.reasoning_content;
+            first.echo = Echo { extra_content: first.echo.extra_content.take(), ..self.reasoning };
         }
         Ok(Reply { text: self.text, calls, usage: self.usage })
     }
@@ -135,10 +135,10 @@ fn begins_another(call: &RequestedCall, id: Option<&str>, name: Option<&str>, ar
         || arguments.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
 }
 
-fn text(value: &Value) -> Option<&str> {
+pub fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 
-fn elements(value: &Value) -> impl Iterator<Item = &Value> {
+pub fn elements(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }

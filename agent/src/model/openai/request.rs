@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::reasoning;
 use crate::conversation::{Message, marked_untrusted};
 use crate::model::{Prompt, RequestedCall};
 use crate::toolbox::Definition;
@@ -33,9 +34,7 @@ fn message(message: &Message) -> Value {
             let mut message = json!({ "role": "assistant", "content": text });
             if let Some(first) = calls.first() {
                 message["tool_calls"] = calls.iter().map(call).collect();
-                if !first.echo.reasoning_content.is_empty() {
-                    message["reasoning_content"] = first.echo.reasoning_content.as_str().into();
-                }
+                reasoning::give_back(&first.echo, &mut message);
             }
             message
         }

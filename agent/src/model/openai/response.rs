@@ -25,7 +25,8 @@ pub async fn read(response: Response, draft: &mut Draft, on_text: OnText<'_>) ->
         let precise = header("retry-after-ms").and_then(retry_after::parse_millis);
         let retry_after = precise.or_else(|| retry_after::parse(header("retry-after")?));
         let body = whole(response).await.unwrap_or_default();
-        return Err(Failure { retry_after, ..Failure::refused(status.as_u16(), &body) });
+        let failure = Failure::refused(status.as_u16(), &body);
+        return Err(Failure { retry_after: retry_after.max(failure.retry_after), ..failure });
     }
     if header("content-type").is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/event-stream")) {
         return read_stream(response, draft, on_text).await;

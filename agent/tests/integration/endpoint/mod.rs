@@ -1,5 +1,9 @@
 //! The chat-completions API: its settings, its dialects and its errors.
 
+mod extra_body;
+mod reasoning;
+mod refusals;
+
 use std::time::Duration;
 
 use crate::support::model::{MockModel, Reply, Request, chunk};
@@ -23,9 +27,11 @@ impl Desk {
     }
 
     fn ask(&self, replies: impl Into<Vec<Reply>>) -> (Finished, Vec<Request>) {
-        let model = MockModel::replying(replies);
-        let [url, name] = model.settings();
-        let asked = self.ask_with(&[url, name, ("LLM_API_KEY", API_KEY)]);
+        self.ask_of(MockModel::replying(replies), &[])
+    }
+
+    fn ask_of(&self, model: MockModel, more: &[(&str, &str)]) -> (Finished, Vec<Request>) {
+        let asked = self.ask_with(&[&model.settings()[..], &[("LLM_API_KEY", API_KEY)], more].concat());
         assert!(!asked.err.contains(API_KEY), "{}", asked.err);
         (asked, model.requests())
     }
@@ -111,24 +117,6 @@ fn every_dialect_gives_the_same_two_calls() {
         assert!(ids[0] != ids[1] && !ids.contains(&String::new()), "{dialect}: {ids:?}");
         assert_mentions(&requests[1].head, &[&format!("authorization: Bearer {API_KEY}")]);
     }
-}
-
-#[test]
-fn reasoning_goes_back_to_the_model_and_is_not_shown() {
-    let signature = json!({ "google": { "thought_signature": "c2ln" } });
-    let thinking = [
-        json!({ "reasoning_content": "I should ", "reasoning": "I should " }),
-        json!({ "reasoning_content": "count." }),
-        json!({ "tool_calls": [{ "id": "a", "function": { "name": "count_tickets" } }] }),
-        json!({ "tool_calls": [{ "extra_content": signature }] }),
-    ];
-    let parts = json!({ "content": [{ "type": "thinking", "text": "Hm." }, { "type": "text", "text": "Some." }] });
-    let (asked, requests) = Desk::new().ask([Reply::deltas(thinking, "stop"), Reply::deltas([parts], "stop")]);
-    assert_eq!(asked.stdout(), "Some.\n");
-    let echoed = &requests[1].messages()[2];
-    assert_eq!(echoed["reasoning_content"], "I should count.");
-    assert_eq!(echoed["tool_calls"][0]["extra_content"], signature);
-    assert!(requests[1].results()[0]["total"].is_u64());
 }
 
 #[test]
