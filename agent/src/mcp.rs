@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use rmcp::RoleClient;
 use rmcp::model::{CallToolRequestParams, ProtocolVersion, RequestParamsMeta, Tool};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use serde_json::{Map, Value};
@@ -39,7 +39,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Tries for as long as `patience`, since the server may still be starting. A refused key ends it at once.
+    /// Tries for as long as `patience`, since the server may still be starting. A refused key or certificate
+    /// ends it at once.
     pub async fn open(url: &Url, key: &str, patience: Duration) -> anyhow::Result<Self> {
         let http = http_client().timeout(REQUEST_TIMEOUT).build()?;
         let (started, mut said) = (Instant::now(), false);
@@ -53,7 +54,10 @@ impl Connection {
                 Ok(Err(error)) if error.is_authorization_required() => {
                     bail!("{url} refused TICKETS_MCP_KEY. `tickets-mcp key create --agent NAME` makes a key")
                 }
-                Ok(Err(error)) => error.to_string(),
+                Ok(Err(error)) => match certificate_advice(&error) {
+                    Some(advice) => bail!("{url} is not trusted. {advice}"),
+                    None => error.to_string(),
+                },
                 Err(_) => "it did not answer".to_owned(),
             };
             if started.elapsed() >= patience {
@@ -102,6 +106,14 @@ impl Connection {
                 None => Err(error).context("the server did not answer"),
             },
         }
+    }
+}
+
+fn certificate_advice(error: &ClientInitializeError) -> Option<&'static str> {
+    let ClientInitializeError::TransportError { error: sending, .. } = error else { return None };
+    match sending.error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
+        StreamableHttpError::Client(error) => tickets_common::certificate_advice(error),
+        _ => None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod helpdesk;
 pub mod receiver;
+pub mod tls;
 
 pub use helpdesk::{BINARY, Helpdesk, bare_command};
 pub use mcp_gate_testing::*;

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod certificates;
 mod chat;
 mod endpoint;
 mod eval;

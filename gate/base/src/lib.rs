@@ -12,9 +12,11 @@ pub mod secrets;
 mod settings;
 pub mod telemetry;
 pub mod tool_facts;
+mod trust;
 pub mod web;
 
 pub use logs::{LogFormat, announce, log_to_stderr};
-pub use outgoing::{http_client, local_authorities, tls};
+pub use outgoing::http_client;
 pub use process::{block_on, exit_status, load_env_file, print, shutdown_signal};
 pub use settings::{given, read_text};
+pub use trust::{certificate_advice, local_authorities, tls};

@@ -136,6 +136,7 @@ impl Relay {
         })
     }
 
+    /// The same trust as [`mcp_gate_base::tls`], which lettre cannot take. It has the public authorities itself.
     fn tls(&self) -> Result<TlsParameters, Error> {
         let mut tls = TlsParameters::builder(self.host.clone());
         for authority in mcp_gate_base::local_authorities() {
@@ -174,6 +175,9 @@ fn answered(error: &Error, about: &str) -> Option<Failure> {
 }
 
 fn unreachable(error: &Error) -> Failure {
+    if let Some(advice) = mcp_gate_base::certificate_advice(error) {
+        return Failure::NotNow(format!("the mail server is not trusted. {advice}"));
+    }
     let why = if error.is_response() { "its answer was cut off, or is not SMTP".to_owned() } else { error.to_string() };
     Failure::NotNow(format!("the mail server could not be reached: {why}"))
 }

@@ -38,7 +38,13 @@ pub async fn attempt(settings: &Settings, endpoint: &Endpoint, delivery: &Delive
     let started = Instant::now();
     // An IP address in the URL never reaches the resolver, and the setting may have changed since it was saved.
     let answer = match settings.webhook_allow.check_url(&endpoint.url) {
-        Ok(url) => post(settings, url, endpoint, delivery).await.map_err(|error| outcome_of(&error)),
+        Ok(url) => post(settings, url, endpoint, delivery).await.map_err(|error| {
+            if let Some(advice) = tickets_common::certificate_advice(&error) {
+                let host = error.url().and_then(Url::host_str);
+                tracing::warn!(host, "A delivery's receiver is not trusted. {advice}");
+            }
+            outcome_of(&error)
+        }),
         Err(_) => Err(Outcome::AddressRefused),
     };
     let outcome = match answer {

@@ -40,6 +40,8 @@ pub enum Failure {
          Start it (`make run-semantic` starts the bundled one), or correct that setting"
     )]
     Unreachable,
+    #[error("the server at TICKETS_EMBEDDING_URL is not trusted. {0}")]
+    Untrusted(&'static str),
     #[error("the embedding model took more than {} seconds. Try again, or use a smaller model", TIMEOUT.as_secs())]
     TimedOut,
     #[error(
@@ -57,7 +59,11 @@ pub enum Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        if error.is_timeout() { Self::TimedOut } else { Self::Unreachable }
+        match tickets_common::certificate_advice(&error) {
+            Some(advice) => Self::Untrusted(advice),
+            None if error.is_timeout() => Self::TimedOut,
+            None => Self::Unreachable,
+        }
     }
 }
 

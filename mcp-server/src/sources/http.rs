@@ -219,6 +219,9 @@ fn secret(authorization: &str) -> Result<HeaderValue> {
 
 /// The library's own text is left out, because it quotes the address.
 fn no_answer(error: &reqwest::Error, asked: &str, is_write: bool) -> Fault {
+    if let Some(advice) = tickets_common::certificate_advice(error) {
+        return Fault::Unreachable(format!("{asked} met a server that is not trusted. {advice}"));
+    }
     if error.is_connect() {
         return Fault::Unreachable(format!("{asked} could not connect"));
     }

@@ -8,6 +8,7 @@ mod approvals;
 mod arguments;
 mod cancelled;
 mod catalog;
+mod certificates;
 mod connect;
 mod definitions;
 mod design;

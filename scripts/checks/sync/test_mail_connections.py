@@ -43,11 +43,16 @@ class Connections(MailCase):
     def test_an_unknown_authority_or_another_name_is_refused(self) -> None:
         urls = [f"imaps://{{}}:{self.post.dovecot.tls_port}/INBOX", f"imap://{{}}:{self.imap.port}/INBOX?tls=required"]
         for url in urls:
-            self.assertRegex(self.add(url=url.format("localhost"), fails=True), "(?i)certificate")
+            self.assertRegex(self.add(url=url.format("localhost"), fails=True), "PEM file in SSL_CERT_FILE")
         self.trust()
         for url in urls:
-            self.assertRegex(self.add(url=url.format("127.0.0.1"), fails=True), "(?i)certificate")
+            self.assertRegex(self.add(url=url.format("127.0.0.1"), fails=True), "for another name")
         self.assertEqual(self.command_json("source", "list"), [])
+
+    def test_a_mail_server_from_an_unknown_authority_is_refused(self) -> None:
+        server = Mailpit(self.enterContext(Sandbox()), ("tls", self.post.authority))
+        self.use(TICKETS_SMTP_URL=f"smtps://{mailpit.USER}:{mailpit.PASSWORD}@localhost:{server.port}")
+        self.assertIn("PEM file in SSL_CERT_FILE", self.connect(fails=True))
 
     def test_a_server_without_starttls_gets_no_password_and_no_mail(self) -> None:
         self.trust()

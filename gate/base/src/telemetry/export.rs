@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
@@ -12,6 +12,8 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{
     BatchConfigBuilder, BatchSpanProcessor, SdkTracer, SdkTracerProvider, SpanData, SpanExporter,
 };
+
+use crate::trust::{ADD_AUTHORITY, tls};
 
 /// The first one that is set counts.
 pub const ENDPOINT_SETTINGS: [&str; 2] = ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
@@ -34,13 +36,14 @@ pub fn export_traces(service: &'static str) -> anyhow::Result<Option<Exporting>>
     let is_disabled = setting("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
     let endpoint = ENDPOINT_SETTINGS.into_iter().find_map(|name| Some((name, setting(name)?)));
     let Some((name, endpoint)) = endpoint.filter(|_| !is_disabled) else { return Ok(None) };
-    ensure!(
-        url::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")),
-        "{name} must be an http:// or https:// URL, such as http://127.0.0.1:4318"
-    );
+    // The exporter does not say why it could not connect.
+    let advice = match url::Url::parse(&endpoint).as_ref().map(url::Url::scheme) {
+        Ok("http") => format!("Is an OTLP/HTTP receiver at {name}?"),
+        Ok("https") => format!("Is an OTLP/HTTP receiver at {name}? {ADD_AUTHORITY}"),
+        _ => bail!("{name} must be an http:// or https:// URL, such as http://127.0.0.1:4318"),
+    };
 
-    let http =
-        reqwest::blocking::Client::builder().tls_backend_preconfigured(crate::outgoing::tls()).timeout(SEND_TIMEOUT);
+    let http = reqwest::blocking::Client::builder().tls_backend_preconfigured(tls()).timeout(SEND_TIMEOUT);
     let otlp = opentelemetry_otlp::SpanExporter::builder()
         .with_http()
         .with_http_client(http.redirect(reqwest::redirect::Policy::none()).build()?)
@@ -55,7 +58,7 @@ pub fn export_traces(service: &'static str) -> anyhow::Result<Option<Exporting>>
     if setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE").is_none() {
         batches = batches.with_max_export_batch_size(SPANS_A_BATCH);
     }
-    let exporter = WarnsOfLoss { otlp, endpoint_setting: name, is_failing: AtomicBool::new(false) };
+    let exporter = WarnsOfLoss { otlp, advice, is_failing: AtomicBool::new(false) };
     let service = setting("OTEL_SERVICE_NAME").unwrap_or_else(|| service.to_owned());
     let provider = SdkTracerProvider::builder()
         .with_span_processor(BatchSpanProcessor::builder(exporter).with_batch_config(batches.build()).build())
@@ -81,7 +84,7 @@ impl Drop for Exporting {
 #[derive(Debug)]
 struct WarnsOfLoss {
     otlp: opentelemetry_otlp::SpanExporter,
-    endpoint_setting: &'static str,
+    advice: String,
     is_failing: AtomicBool,
 }
 
@@ -89,7 +92,7 @@ impl SpanExporter for WarnsOfLoss {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let sent = self.otlp.export(batch).await;
         if let (false, Err(error)) = (self.is_failing.swap(sent.is_err(), Ordering::Relaxed), &sent) {
-            tracing::warn!("Spans are being lost. Is an OTLP/HTTP receiver at {}? ({error})", self.endpoint_setting);
+            tracing::warn!("Spans are being lost. {} ({error})", self.advice);
         }
         sent
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 #[derive(clap::Args)]
 pub struct Health {
@@ -17,7 +17,11 @@ impl Health {
             self.url.set_path("/ready");
         }
         let client = mcp_gate_base::http_client().no_proxy().timeout(Duration::from_secs(5)).build()?;
-        let reply = client.get(self.url.clone()).send().await.with_context(|| format!("cannot reach {}", self.url))?;
+        let reply = client.get(self.url.clone()).send().await;
+        if let Some(advice) = reply.as_ref().err().and_then(|error| mcp_gate_base::certificate_advice(error)) {
+            bail!("{} is not trusted. {advice}", self.url);
+        }
+        let reply = reply.with_context(|| format!("cannot reach {}", self.url))?;
         ensure!(reply.status().is_success(), "the server is not ready");
         Ok(())
     }

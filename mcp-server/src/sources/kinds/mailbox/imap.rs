@@ -137,14 +137,13 @@ impl Account {
     }
 
     async fn encrypted(&self, wire: Box<dyn Wire>) -> Result<Box<dyn Wire>> {
-        let failed = |why: String| {
-            Fault::Unreachable(format!(
-                "TLS with the mailbox failed: {why}. For a private authority, name its certificate in SSL_CERT_FILE"
-            ))
-        };
+        let failed = |why: String| Fault::Unreachable(format!("TLS with the mailbox failed: {why}"));
         let name = self.host.clone().try_into().map_err(|_| failed("its host has no valid name".to_owned()))?;
         let encrypted = TlsConnector::from(Arc::new(mcp_gate::base::tls())).connect(name, wire).await;
-        Ok(Box::new(encrypted.map_err(|error| failed(error.to_string()))?))
+        Ok(Box::new(encrypted.map_err(|error| match mcp_gate::base::certificate_advice(&error) {
+            Some(advice) => Fault::Unreachable(format!("the mailbox is not trusted. {advice}")),
+            None => failed(error.to_string()),
+        })?))
     }
 }
 
