@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jsonwebtoken::Header;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use super::Refusal;
-use super::header::Header;
 use super::issuer::{Issuer, PublicKey};
 
 /// Anyone can send a token with a new key id, so the issuer is asked no more often than this.

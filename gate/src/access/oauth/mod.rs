@@ -2,7 +2,6 @@
 
 mod config;
 mod email;
-mod header;
 mod issuer;
 mod key_cache;
 mod rules;
@@ -55,6 +54,7 @@ pub fn is_token(secret: &str) -> bool {
 impl OAuth {
     /// Does not wait for the issuer, so that API keys work while it is down.
     pub fn start(config: Config) -> anyhow::Result<Self> {
+        signatures::install();
         let keys = key_cache::KeyCache::start(issuer::Issuer::new(&config.issuer)?, config.key_lifetime);
         Ok(Self { config, keys, recent: RecentCallers::default() })
     }

@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{AlgorithmFamily, Validation};
 use serde_json::{Map, Value};
 
 use super::Refusal;
-use super::header::Header;
 use super::key_cache::KeyCache;
-use super::signatures::is_genuine;
 
 const MAX_TOKEN_BYTES: usize = 16 << 10;
 /// How far the issuer's clock may be from ours.
-const LEEWAY_SECONDS: f64 = 30.0;
-const MALFORMED: &str = "The token is malformed.";
+const LEEWAY_SECONDS: u64 = 30;
 
 /// What the issuer has signed. Only [`verify`] makes one.
 pub struct Claims(Map<String, Value>);
@@ -23,47 +20,38 @@ pub async fn verify(token: &str, keys: &Arc<KeyCache>, issuer: &str, audiences: 
     if token.len() > MAX_TOKEN_BYTES {
         return Err(Refusal::Invalid("The token is over 16 KiB. Have the issuer put fewer claims in it."));
     }
-    let not_a_jwt = || Refusal::Invalid("The token is not a plain JWT that is signed with a public key.");
-    let decoded = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).map_err(|_| not_a_jwt());
-    let (message, signature) = token.rsplit_once('.').ok_or_else(not_a_jwt)?;
-    let (header, claims) = message.split_once('.').ok_or_else(not_a_jwt)?;
-    let (header, claims, signature) = (decoded(header)?, decoded(claims)?, decoded(signature)?);
-    let header = Header::parse(&header).ok_or_else(not_a_jwt)?;
-
+    let header = jsonwebtoken::decode_header(token).ok().filter(|header| {
+        // Each of these changes how the token must be read. Other fields are ignored, whatever their type.
+        let is_plain = header.crit.is_none() && header.enc.is_none() && header.zip.is_none();
+        is_plain && !header.extras.inner().contains_key("b64") && header.alg.family() != AlgorithmFamily::Hmac
+    });
+    let header = header.ok_or(Refusal::Invalid("The token is not a plain JWT that is signed with a public key."))?;
     let key = keys.key_for(&header).await?;
-    if !is_genuine(header.alg, &key.key, message.as_bytes(), &signature) {
-        return Err(Refusal::Invalid("The token's signature is wrong."));
+
+    let mut validation = Validation::new(header.alg);
+    validation.set_required_spec_claims(&["iss", "aud", "exp"]);
+    validation.set_issuer(&[issuer]);
+    validation.set_audience(audiences);
+    (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
+    let claims = jsonwebtoken::decode(token, &key.key, &validation).map_err(|error| {
+        Refusal::Invalid(match error.kind() {
+            ErrorKind::InvalidSignature => "The token's signature is wrong.",
+            ErrorKind::ExpiredSignature => "The token has expired.",
+            ErrorKind::ImmatureSignature => "The token is not valid yet.",
+            ErrorKind::InvalidIssuer => "The token is from another issuer.",
+            ErrorKind::InvalidAudience => "The token is for another audience.",
+            ErrorKind::MissingRequiredClaim(_) => "The token lacks one of iss, aud and exp.",
+            _ => "The token is malformed.",
+        })
+    });
+    let claims = Claims(claims?.claims);
+    if claims.0.contains_key("cnf") {
+        return Err(Refusal::Invalid("The token is bound to a client's key, which this server cannot check."));
     }
-    let claims = Claims(serde_json::from_slice(&claims).or(Err(Refusal::Invalid(MALFORMED)))?);
-    match claims.fault(issuer, audiences) {
-        Some(fault) => Err(Refusal::Invalid(fault)),
-        None => Ok(claims),
-    }
+    Ok(claims)
 }
 
 impl Claims {
-    /// Why these are not for this server at this time, if they are not.
-    fn fault(&self, issuer: &str, audiences: &[String]) -> Option<&'static str> {
-        let audience = self.get("aud").filter(|audience| audience.is_string() || audience.is_array());
-        let expiry = self.get("exp").and_then(Value::as_f64);
-        let (Some(signer), Some(audience), Some(expiry)) = (self.text("iss"), audience, expiry) else {
-            return Some("The token lacks one of iss, aud and exp.");
-        };
-        let Some(start) = self.get("nbf").filter(|start| !start.is_null()).map_or(Some(0.0), Value::as_f64) else {
-            return Some(MALFORMED);
-        };
-        let now = chrono::Utc::now().timestamp() as f64;
-        let is_for_us = one_or_many(audience).iter().any(|named| audiences.iter().any(|ours| named == ours));
-        let faults = [
-            (expiry < now - LEEWAY_SECONDS, "The token has expired."),
-            (start > now + LEEWAY_SECONDS, "The token is not valid yet."),
-            (signer != issuer, "The token is from another issuer."),
-            (!is_for_us, "The token is for another audience."),
-            (self.0.contains_key("cnf"), "The token is bound to a client's key, which this server cannot check."),
-        ];
-        faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault))
-    }
-
     /// A claim by its whole name, which may hold dots, or else by a path such as `realm_access.roles`.
     pub fn get(&self, name: &str) -> Option<&Value> {
         fn within<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
