@@ -13,7 +13,7 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult, ContentBlock,
     ErrorCode, GetPromptRequestParams, GetPromptResponse, Implementation, ListPromptsResult,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-    ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
+    ReadResourceRequestParams, ReadResourceResponse, RequestMetaObject, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -26,6 +26,7 @@ use crate::policy::{Server, runs};
 use crate::serve::limits::admission::note_failure;
 use crate::surface::{self, Reader, View, completion, prompts, resources};
 use crate::values::error::ToolError;
+use crate::values::output::Output;
 
 /// From this protocol on, hanging up is how a client cancels over HTTP. Earlier ones say that it is not.
 const HANG_UP_CANCELS_FROM: &str = "2026-07-28";
@@ -37,6 +38,8 @@ const NO_REFERENCE: &str = "Unknown prompt or resource template. Use only those 
 /// A longer address is not repeated in its error.
 const MAX_ECHOED_BYTES: usize = 2_000;
 
+type IsCancelled = Box<dyn Fn() -> bool + Send>;
+
 #[derive(Clone)]
 pub struct Handler {
     pub server: Arc<Server>,
@@ -45,9 +48,33 @@ pub struct Handler {
 }
 
 impl Handler {
-    async fn caller(&self, context: &RequestContext<RoleServer>) -> Result<Arc<Caller>, ErrorData> {
+    /// Runs a tool. An unknown one is a protocol error. Any other failure is a text, which the model can read and correct.
+    pub(super) async fn call(
+        &self,
+        request: CallToolRequestParams,
+        meta: &RequestMetaObject,
+        http: Option<&Parts>,
+        is_cancelled: IsCancelled,
+    ) -> Result<Result<Output, String>, ErrorData> {
+        let arguments = request.arguments.unwrap_or_default();
+        let caller = &*self.caller(http).await?;
+        let call = surface::call(&self.server, caller, service(&self.server, http), &request.name, arguments);
+        let call = runs::with_key(run_key(http), cancel::watching(is_cancelled, call));
+        match traced(caller, traceparent(meta, http), call).await {
+            Ok(output) => Ok(Ok(output)),
+            Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
+            Err(error) => {
+                if let Some(request) = http {
+                    note_failure(&request.extensions, &error);
+                }
+                Ok(Err(Box::pin(crate::policy::approvals::own::explain(&self.server, caller, &error)).await))
+            }
+        }
+    }
+
+    async fn caller(&self, http: Option<&Parts>) -> Result<Arc<Caller>, ErrorData> {
         let Some(grant) = &self.grant else {
-            let from_key = context.extensions.get::<Parts>().and_then(|request| request.extensions.get().cloned());
+            let from_key = http.and_then(|request| request.extensions.get().cloned());
             return from_key.ok_or_else(|| ErrorData::invalid_request("The request is not authenticated.", None));
         };
         let caller = grant.caller(&self.server.database).await.map_err(|error| {
@@ -74,9 +101,11 @@ impl Handler {
         if !is_advertised {
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None));
         }
-        let caller = &*self.caller(context).await?;
-        let reader = Reader { server: &self.server, caller, service: service(&self.server, context), method };
-        Ok(traced_as(method, caller, traceparent(context), runs::with_key(run_key(context), answer(&reader))).await)
+        let http = context.extensions.get();
+        let caller = &*self.caller(http).await?;
+        let reader = Reader { server: &self.server, caller, service: service(&self.server, http), method };
+        Ok(traced_as(method, caller, traceparent(&context.meta, http), runs::with_key(run_key(http), answer(&reader)))
+            .await)
     }
 }
 
@@ -102,28 +131,28 @@ fn protocol_error(error: ToolError, unknown: &'static str) -> ErrorData {
     }
 }
 
-fn run_key(context: &RequestContext<RoleServer>) -> Option<[u8; 32]> {
-    keys::of_run(&context.extensions.get::<Parts>()?.headers)
+fn run_key(http: Option<&Parts>) -> Option<[u8; 32]> {
+    keys::of_run(&http?.headers)
 }
 
 /// How to tell that the client has cancelled this request.
-fn cancellation(context: &RequestContext<RoleServer>) -> Box<dyn Fn() -> bool + Send> {
-    let Some(request) = context.extensions.get::<Parts>() else {
-        let notified = context.ct.clone();
-        return Box::new(move || notified.is_cancelled());
-    };
+fn cancellation(context: &RequestContext<RoleServer>) -> IsCancelled {
+    let notified = context.ct.clone();
+    context.extensions.get().map_or_else(|| Box::new(move || notified.is_cancelled()) as IsCancelled, hang_up)
+}
+
+pub(super) fn hang_up(request: &Parts) -> IsCancelled {
     let protocol = request.headers.get("mcp-protocol-version").and_then(|protocol| protocol.to_str().ok());
     let remote = request.extensions.get::<Remote>().filter(|_| protocol >= Some(HANG_UP_CANCELS_FROM)).cloned();
     Box::new(move || remote.as_ref().is_some_and(Remote::has_hung_up))
 }
 
-fn service(server: &Server, context: &RequestContext<RoleServer>) -> Option<&'static Service> {
-    surface::service_at(server.gate.catalog(), context.extensions.get::<Parts>()?.uri.path())
+fn service(server: &Server, http: Option<&Parts>) -> Option<&'static Service> {
+    surface::service_at(server.gate.catalog(), http?.uri.path())
 }
 
-fn traceparent(context: &RequestContext<RoleServer>) -> Option<&str> {
-    let header = || context.extensions.get::<Parts>()?.headers.get(TRACEPARENT)?.to_str().ok();
-    context.meta.get_traceparent().or_else(header)
+fn traceparent<'a>(meta: &'a RequestMetaObject, http: Option<&'a Parts>) -> Option<&'a str> {
+    meta.get_traceparent().or_else(|| http?.headers.get(TRACEPARENT)?.to_str().ok())
 }
 
 impl ServerHandler for Handler {
@@ -138,8 +167,9 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let caller = &*self.caller(&context).await?;
-        Ok(ListToolsResult::with_all_items(View::of(&self.server, caller, service(&self.server, &context)).list()))
+        let http = context.extensions.get();
+        let caller = &*self.caller(http).await?;
+        Ok(ListToolsResult::with_all_items(View::of(&self.server, caller, service(&self.server, http)).list()))
     }
 
     async fn list_prompts(
@@ -216,22 +246,11 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = request.arguments.unwrap_or_default();
-        let caller = &*self.caller(&context).await?;
-        let call = surface::call(&self.server, caller, service(&self.server, &context), &request.name, arguments);
-        let call = cancel::watching(cancellation(&context), call);
-        let call = runs::with_key(run_key(&context), call);
-        // An unknown tool is a protocol error. Any other failure is a result, which the model can read and correct.
-        match traced(caller, traceparent(&context), call).await.and_then(|output| output.to_value()) {
-            Ok(output) => Ok(CallToolResult::structured(output).into()),
-            Err(error @ ToolError::UnknownTool) => Err(ErrorData::invalid_params(error.to_string(), None)),
-            Err(error) => {
-                if let Some(request) = context.extensions.get::<Parts>() {
-                    note_failure(&request.extensions, &error);
-                }
-                let text = crate::policy::approvals::own::explain(&self.server, caller, &error).await;
-                Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into())
+        match self.call(request, &context.meta, context.extensions.get(), cancellation(&context)).await? {
+            Ok(output) => {
+                Ok(CallToolResult::structured(output.to_value().map_err(|it| protocol_error(it, ""))?).into())
             }
+            Err(text) => Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into()),
         }
     }
 }

@@ -9,20 +9,17 @@ use axum::http::StatusCode;
 use axum::http::header::WWW_AUTHENTICATE;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{any, get};
 use futures_util::FutureExt;
 use mcp_gate_base::program;
 use mcp_gate_base::tool_facts::REQUESTS_PATH;
 use mcp_gate_base::web::chat_sign_in::{KEY_PATH, TENANT_PATH};
 use mcp_gate_base::web::origin::{self, AllowedHosts};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
 use super::connections::Connections;
-use super::handler::Handler;
 use super::scrape::{self, Gauge, Gauges};
-use super::{chat_key, oauth, own_requests, runs};
+use super::{chat_key, messages, oauth, own_requests, runs};
 use crate::access::keys::bearer;
 use crate::metrics;
 use crate::policy::Server;
@@ -70,19 +67,11 @@ pub async fn serve(
 }
 
 fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Router {
-    let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_json_response(true)
-        .with_max_request_body_bytes(limits::MAX_MESSAGE_BYTES)
-        // `origin::check` does this for every route, and before a key is looked at.
-        .disable_allowed_hosts();
-    let handler = Handler { server: server.clone(), grant: None };
-    let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
+    let mcp = any(messages::answer).with_state(Arc::new(messages::Endpoint::new(server.clone())));
     let keys = GuardedKeys::new(server.database.clone(), setup.limits.trusted_proxies.clone());
     let catalog = server.gate.catalog();
     mcp_paths(catalog)
-        .fold(Router::new(), |router, path| router.route_service(&path, mcp.clone()))
-        .route_layer(axum::middleware::map_request(super::batches::refuse))
+        .fold(Router::new(), |router, path| router.route(&path, mcp.clone()))
         .route(KEY_PATH, chat_key::routes())
         .route(TENANT_PATH, get(chat_key::tenant))
         .route(REQUESTS_PATH, get(own_requests::standings))

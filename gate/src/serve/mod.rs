@@ -3,9 +3,11 @@
 mod batches;
 mod chat_key;
 pub mod connections;
+mod direct;
 mod handler;
 pub mod http;
 pub mod limits;
+mod messages;
 mod oauth;
 mod own_requests;
 mod runs;
