@@ -152,12 +152,10 @@ async def _measure(server: Product, flood_keys: list[str], quiet_key: str, secon
 
 
 def measure(binary: Path, tickets: int, seconds: int) -> dict[str, float]:
-    if sys.platform != "linux" or len(cores := sorted(os.sched_getaffinity(0))) < 2:
-        raise BenchError("this needs Linux and two cores, to keep PostgreSQL apart from the load generator")
-    # A dozen busy backends would otherwise starve the generator, whose delay would count as the server's.
-    os.sched_setaffinity(0, cores[: len(cores) // 2])
+    if sys.platform != "linux":
+        raise BenchError("this needs Linux, to keep every process on the same two cores")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as scratch, database.loaded(binary, tickets, Path(scratch)) as loaded:
-        os.sched_setaffinity(0, cores[len(cores) // 2 :])
         tenants = ["demo"] + [database.TENANT] * FLOOD_KEYS
         quiet_key, *flood_keys = (loaded.cli("key", "create", "--agent", "support", "--tenant", it) for it in tenants)
         server = Product(loaded)

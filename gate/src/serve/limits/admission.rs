@@ -18,11 +18,14 @@ use tokio::sync::{AcquireError, Semaphore, SemaphorePermit};
 
 use super::MAX_MESSAGE_BYTES;
 use super::body::{self, SMALL_BYTES};
+use super::starvation::{self, Starvation};
 use super::{Refusal, Settings};
 use crate::access::Caller;
 use crate::values::error::ToolError;
 
 const OWN_TURNS: usize = 2;
+/// A tenant with more requests than this in flight is flooding the server.
+const FLOOD: usize = 64;
 /// As long as a statement may run, so that a call outwaits the slowest one ahead of it.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const TENANT_BODY_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
@@ -35,6 +38,7 @@ pub struct Admission {
     lanes: Mutex<HashMap<i64, Arc<Lane>>>,
     places_per_lane: usize,
     common_turns: Semaphore,
+    starvation: Arc<Starvation>,
     body_bytes: Semaphore,
     client_timeout: Duration,
 }
@@ -88,6 +92,7 @@ impl Admission {
             places_per_lane: settings.max_tenant_calls.get().into(),
             // A quarter of the pool is out of any one tenant's reach.
             common_turns: Semaphore::new((database_connections * 3 / 4).saturating_sub(OWN_TURNS)),
+            starvation: Starvation::watch(),
             body_bytes: Semaphore::new(ALL_BODY_BYTES),
             client_timeout: settings.client_timeout(),
         }
@@ -143,11 +148,15 @@ impl Admission {
     }
 
     async fn turn<'a>(&'a self, lane: &'a Lane) -> Result<SemaphorePermit<'a>, Refusal> {
-        if let Ok(turn) = lane.own_turns.try_acquire().or_else(|_| self.common_turns.try_acquire()) {
+        let borrow_at_once = || (!self.is_held_back(lane)).then(|| self.common_turns.try_acquire().ok())?;
+        if let Some(turn) = lane.own_turns.try_acquire().ok().or_else(borrow_at_once) {
             return Ok(turn);
         }
         let borrow = async {
             let _borrower = lane.borrower.acquire().await?;
+            while self.is_held_back(lane) {
+                tokio::time::sleep(starvation::TICK).await;
+            }
             self.common_turns.acquire().await
         };
         wait(async {
@@ -158,6 +167,12 @@ impl Admission {
             }
         })
         .await
+    }
+
+    /// A flood gets no common turns while the cores are all in use. More calls at once would finish no sooner, and
+    /// would leave this process no time to refuse the rest or to answer other tenants.
+    fn is_held_back(&self, lane: &Lane) -> bool {
+        self.places_per_lane - lane.places.available_permits() > FLOOD && self.starvation.is_starved()
     }
 
     fn lane(&self, tenant: i64) -> Arc<Lane> {

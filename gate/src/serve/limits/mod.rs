@@ -7,6 +7,7 @@ pub mod admission;
 pub mod body;
 pub mod keys;
 mod refusal;
+mod starvation;
 
 use mcp_gate_base::program::variable;
 use std::num::{NonZeroU16, NonZeroU32};
