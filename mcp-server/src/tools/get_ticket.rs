@@ -205,7 +205,7 @@ impl Operation for GetTicket {
 async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Option<Row>> {
     let (position, shown) = start.event().unzip();
     let (from_time, from_id) = position.unzip();
-    let sql = query(
+    let sql = query(concat!(
         "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.external_id,
                 shown_updated_at(t.id, t.updated_at) AS updated_at,
                 t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{}') AS custom_fields,
@@ -226,8 +226,9 @@ async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Optio
                 array_remove(ARRAY(SELECT (SELECT name FROM tags WHERE id = tag_id AND deleted_at IS NULL)
                                    FROM ticket_tags WHERE ticket_id = t.id ORDER BY 1), NULL) AS tags,
                 ARRAY(SELECT (e.id, e.created_at, e.event_type, (SELECT name FROM users WHERE id = e.author_id), e.public,
-                              shown_delivery(e.public, e.event_type, e.delivery),
-                              substr(e.body, CASE WHEN e.id = $3 THEN $4 + 1 ELSE 1 END, 40000))
+                              shown_delivery(e.public, e.event_type, e.delivery), ",
+        merged::body_in_page!(),
+        ")
                       FROM ticket_events e
                       WHERE e.ticket_id = t.id AND e.deleted_at IS NULL
                         AND (e.created_at, e.id) >= (coalesce($2, '-infinity'), coalesce($3, 0))
@@ -239,7 +240,7 @@ async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Optio
              SELECT name, tier, metadata FROM organizations
              WHERE id = (SELECT coalesce(t.organization_id, organization_of(t))) LIMIT 1) o ON true
          WHERE t.id = $1 AND t.deleted_at IS NULL",
-    );
+    ));
     Ok(call.tx.row(sql.bind(id).bind(from_time).bind(from_id).bind(shown)).await?)
 }
 
