@@ -42,6 +42,12 @@ pub async fn one(text: &str, path: &str, tx: &mut Tx) -> Result<UserId> {
 
 /// The people that a filter names: all who have exactly this name, or else the one that it can mean.
 pub async fn all(text: &str, path: &str, tx: &mut Tx) -> Result<Vec<i64>> {
+    // An address is the best match there is, and takes a quarter of the time to find.
+    if text.contains('@')
+        && let [id] = tx.values(query("SELECT id FROM users WHERE email = lower(trim($1))").bind(text)).await?[..]
+    {
+        return Ok(vec![id]);
+    }
     let found = best_matches(text, path, tx).await?;
     if found.len() == 1 || found[0].matched != Match::Name {
         return Ok(vec![only(found, text, path)?.0]);

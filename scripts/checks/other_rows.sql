@@ -33,4 +33,5 @@ VALUES (1002, 'help', '', '{}', '{casey@example.com}', '', 'mail', false, 0);
 INSERT INTO source_files (ticket_id, key, is_of_first_load) VALUES (1002, 'mail:0', true);
 INSERT INTO source_rereads (source, external_id, due_at) VALUES ('help', 'thread', '2200-01-01');
 INSERT INTO source_writes (source, ticket_id, field, value, state, is_in_the_way) VALUES ('help', 1002, 'reply', 'null', 'sent', false);
+INSERT INTO unindexed_tickets VALUES (current_tenant(), '{1002}');
 COMMIT;

@@ -10,6 +10,9 @@ use crate::db::pool::Lease;
 use crate::db::statement::Statement;
 use crate::db::{Database, Scope};
 
+/// After a failed statement COMMIT quietly rolls back. The SELECT fails instead.
+const COMMIT: &str = "SELECT; COMMIT";
+
 /// An agent's `scope` in one tenant: for each of its filters, the ids or values that it admits.
 pub type Within = Option<Arc<Value>>;
 
@@ -136,18 +139,25 @@ impl Tx {
     }
 
     pub async fn commit(self) -> sqlx::Result<()> {
-        // After a failed statement COMMIT quietly rolls back. The SELECT fails instead.
-        self.end("SELECT; COMMIT").await
+        self.end(COMMIT.into_sql_str()).await
+    }
+
+    /// Commits, and then runs `sql` in the same scope as a transaction of its own. Both go in one message, so the
+    /// second follows even if this process is killed. An error does not say which of the two failed.
+    pub async fn commit_then(self, sql: &'static str) -> sqlx::Result<()> {
+        let customer = self.scope.customer.map_or("NULL".to_owned(), |id| id.to_string());
+        let both = format!("{COMMIT}; SELECT enter({}, {customer}, false); {sql}", self.scope.tenant);
+        self.end(AssertSqlSafe(both).into_sql_str()).await
     }
 
     /// Dropping a write rolls it back too, but costs its connection.
     pub async fn rollback(self) -> sqlx::Result<()> {
-        self.end("ROLLBACK").await
+        self.end("ROLLBACK".into_sql_str()).await
     }
 
-    async fn end(self, sql: &'static str) -> sqlx::Result<()> {
+    async fn end(self, sql: SqlStr) -> sqlx::Result<()> {
         if let Some(mut lease) = self.transaction {
-            let statement = Statement::start(sql);
+            let statement = Statement::start(sql.as_str());
             statement.end(sqlx::Executor::execute(&mut lease.connection, sql).await)?;
             lease.idle = true;
         }

@@ -1,5 +1,11 @@
+use mcp_gate::catalog::entity::OwnFilters;
+use mcp_gate::db::Tx;
+use serde_json::Value;
+use sqlx::{Postgres, QueryBuilder};
+
 use super::prelude::*;
 use super::ticket;
+use crate::tools::words::few_containing;
 use crate::types::Delivery;
 
 /// A note or a reply on a ticket. It is internal unless it is made public.
@@ -40,6 +46,16 @@ fn called(change: &Change) -> &'static str {
     }
 }
 
+/// Spares a list's `query` from reading every comment for the few that match. One ticket's are few anyway.
+async fn narrow_by_index(given: &Value, sql: &mut QueryBuilder<Postgres>, tx: &mut Tx) -> Result<()> {
+    if let Some(part) = given["query"].as_str().filter(|_| given["ticket_id"].is_null())
+        && let Some(ids) = few_containing("comments", part, tx).await?
+    {
+        sql.push(" AND r.id = ANY (").push_bind(ids).push(")");
+    }
+    Ok(())
+}
+
 #[derive(JsonSchema)]
 pub struct Managed {
     pub author_id: Option<UserId>,
@@ -65,6 +81,11 @@ impl Entity for Comment {
         summary: &["ticket_id", "event_type", "public", "author", "excerpt", "delivery"],
         filters: &["ticket_id", "event_type", "public", "author_id"],
         search: Some("r.body"),
+        own_filters: Some(OwnFilters {
+            schema: Value::default,
+            push: |given, sql, tx| Box::pin(narrow_by_index(given, sql, tx)),
+            alias: None,
+        }),
         rows: "r.event_type NOT IN ('status_change', 'field_change')
                AND EXISTS (SELECT FROM tickets t WHERE t.id = r.ticket_id AND t.deleted_at IS NULL)",
         computed: &[

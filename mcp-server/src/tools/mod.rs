@@ -10,9 +10,10 @@ mod row_fields;
 mod search_ticket_events;
 mod search_tickets;
 mod search_tickets_by_meaning;
+mod stretch;
 pub mod ticket_filters;
 mod ticket_metrics;
-mod words;
+pub(crate) mod words;
 
 pub use count_tickets::CountTickets;
 pub use find_similar_tickets::FindSimilarTickets;

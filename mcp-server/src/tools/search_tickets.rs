@@ -4,6 +4,7 @@ use sqlx::QueryBuilder;
 use super::prelude::*;
 use super::relevance::{Place, Ranking, Target};
 use super::row_fields::{self, Field, Fields};
+use super::stretch::Stretch;
 use super::ticket_filters::{TicketFilters, updated_at};
 use super::words;
 
@@ -134,8 +135,29 @@ impl Operation for SearchTickets {
 impl SearchTickets {
     async fn in_order(&self, order: (String, &str, &str), columns: &str, call: &mut Call<'_>) -> Result<Tickets> {
         let mut pager = self.paging.start::<Position>(self)?;
-        let (time, beyond, direction) = order;
+        let mut tickets = Vec::new();
+        for stretch in
+            Stretch::all(self.filters.created_before.filter(|_| self.sort == Order::RecentlyUpdated), &call.tx)
+        {
+            tickets.extend(self.fetch(&order, columns, &pager, stretch, call).await?);
+            if tickets.len() >= pager.rows_to_fetch() as usize {
+                break;
+            }
+        }
+        let closest = if tickets.is_empty() && pager.after.is_none() { self.closest(call).await? } else { None };
+        let changed_while_paging = self.shifted(&mut pager, tickets.first(), call).await?;
+        let page = pager.finish(&mut tickets, |row| (row.sorted_by, row.ticket.id.0))?;
+        Ok(Tickets { page, tickets, closest, changed_while_paging })
+    }
 
+    async fn fetch(
+        &self,
+        (time, beyond, direction): &(String, &str, &str),
+        columns: &str,
+        pager: &Pager,
+        stretch: Stretch,
+        call: &mut Call<'_>,
+    ) -> Result<Vec<Row>> {
         let mut sql = QueryBuilder::new(format!("SELECT {columns}, {time} AS sorted_by, now() AS read_at"));
         if let Some(words) = &self.filters.query {
             sql.push(", ticket_snippet(t.id, t.subject, t.description, search_stem(");
@@ -143,18 +165,14 @@ impl SearchTickets {
         }
         sql.push(" FROM tickets t");
         self.filters.push_where(&mut sql, &mut call.tx).await?;
+        stretch.push_condition(&mut sql);
         if let Some((after_time, after_id)) = pager.after {
             sql.push(format_args!(" AND ({time}, t.id) {beyond} ("));
             sql.push_bind(after_time).push(", ").push_bind(after_id).push(")");
         }
         // The clamped number is written out: with a bound LIMIT, PostgreSQL plans every call afresh.
         sql.push(format_args!(" ORDER BY {time} {direction}, t.id {direction} LIMIT {}", pager.rows_to_fetch()));
-
-        let mut tickets: Vec<Row> = call.tx.rows(sql.build()).await?;
-        let closest = if tickets.is_empty() && pager.after.is_none() { self.closest(call).await? } else { None };
-        let changed_while_paging = self.shifted(&mut pager, tickets.first(), call).await?;
-        let page = pager.finish(&mut tickets, |row| (row.sorted_by, row.ticket.id.0))?;
-        Ok(Tickets { page, tickets, closest, changed_while_paging })
+        Ok(call.tx.rows(sql.build()).await?)
     }
 
     async fn best_first(&self, columns: &str, call: &mut Call<'_>) -> Result<Tickets> {

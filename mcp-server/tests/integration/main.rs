@@ -49,6 +49,7 @@ mod search;
 mod second_wall;
 mod seed;
 mod semantic;
+mod shortcuts;
 mod stdio;
 mod surfaces;
 mod threat_model;

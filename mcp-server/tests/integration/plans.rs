@@ -47,6 +47,8 @@ async fn paged_reads_use_their_indexes_and_read_few_rows() {
     let approved_notes =
         "INSERT INTO audit_logs (action, ticket_id, approved_by) SELECT 'note', id, 'a@example.com' FROM tickets";
     helpdesk.arrange_in("large", approved_notes).await;
+    helpdesk.arrange_in("large", "UPDATE tickets SET category = 'Looked at again' WHERE id % 500 = 0").await;
+    let middle: String = helpdesk.stored("SELECT created_at::date::text FROM tickets WHERE id = 2000").await;
     // This also keeps autovacuum from changing a plan halfway.
     sqlx::raw_sql("VACUUM ANALYZE").execute(&mut helpdesk.as_owner().await).await.unwrap();
     let busiest = async |column: &str, table: &str| -> i64 {
@@ -63,6 +65,7 @@ async fn paged_reads_use_their_indexes_and_read_few_rows() {
     let cases = [
         ("tickets_by_created", search, json!({ "cursor": deep })),
         ("tickets_by_updated", search, json!({ "sort": updated })),
+        ("long_lived_tickets", search, json!({ "sort": updated, "created_before": middle })),
         ("tickets_by_due_time", search, json!({ "sort": "due" })),
         ("tickets_by_status", search, json!({ "status": "waiting" })),
         ("tickets_by_status_updated", search, json!({ "status": "waiting", "sort": updated })),
@@ -84,6 +87,9 @@ async fn paged_reads_use_their_indexes_and_read_few_rows() {
         ("approved_changes", "ticket_get_history", json!({ "ticket_id": "TKT-3000" })),
         ("ticket_events_by_type", "search_ticket_events", json!({ "event_type": "refund_update" })),
         ("deleted_tickets", "ticket_list", json!({ "deleted": true })),
+        ("subjects_by_trigram", "ticket_list", json!({ "query": "ebra cross" })),
+        ("tickets_by_created", "ticket_list", json!({ "query": "order" })),
+        ("comments_by_trigram", "comment_list", json!({ "query": "ebra cross" })),
         ("comments_by_created", "comment_list", json!({})),
         ("comments_by_updated", "comment_list", json!({ "sort": updated })),
         ("comments_by_author", "comment_list", json!({ "author_id": customer })),

@@ -153,20 +153,14 @@ impl TicketFilters {
             // Row security already ensures this. Saying it lets the planner use the customer's index.
             sql.push(" AND t.customer_id = ").push_bind(customer);
         }
-        push_scope(sql, tx);
+        push_scope(sql, "t", tx);
         // A customer sees no tags.
         if let Some(tags) = ids_in_scope("tag", tx).filter(|_| customer.is_none()) {
             self.push_tagged(sql, tags, tx.scope().tenant);
         }
         match &self.query {
             Some(words) if matching == Matching::Words => words::push_matching(sql, words.as_str(), tx)?,
-            Some(words) => {
-                sql.push(" AND (strpos(lower(t.subject), lower(trim(")
-                    .push_bind(words.as_str())
-                    .push("))) > 0 OR true");
-                words::push_matching(sql, words.as_str(), tx)?;
-                sql.push(")");
-            }
+            Some(words) => words::push_matching_or_in_subject(sql, words.as_str(), tx).await?,
             None => {}
         }
         push_choices(sql, "status", self.status);
@@ -281,11 +275,12 @@ impl TicketFilters {
     fn push_tagged(&self, sql: &mut QueryBuilder<Postgres>, tags: Vec<i64>, tenant: i64) {
         sql.push(" AND t.id IN (SELECT ticket_id FROM ticket_tags WHERE tag_id");
         if let [tag] = tags[..] {
-            sql.push(" = planned_for(").push_bind(tag).push(")");
+            // A rare tag needs another plan than a common one. With its number written out, each keeps its own.
+            sql.push(format_args!(" = {tag}"));
             // The tenant is named as for words, though only once: twice ties this table's row policy to the
             // words, which keeps them off their index.
             if self.query.is_none() {
-                sql.push(" AND tenant_id = ").push_bind(tenant);
+                sql.push(format_args!(" AND tenant_id = {tenant}"));
             }
         } else {
             push_one_of(sql, tags);
@@ -300,14 +295,14 @@ pub(super) fn updated_at(tx: &Tx) -> &'static str {
 }
 
 /// Row security already keeps an agent to its scope. Saying it lets the planner use the indexes.
-pub(super) fn push_scope(sql: &mut QueryBuilder<Postgres>, tx: &Tx) {
+pub(super) fn push_scope(sql: &mut QueryBuilder<Postgres>, table: &str, tx: &Tx) {
     for (filter, column) in [("team", "team_id"), ("organization", "organization_id"), ("project_id", "project_id")] {
         if let Some(ids) = ids_in_scope(filter, tx) {
-            push_one_of(sql.push(" AND t.").push(column), ids);
+            push_one_of(sql.push(format_args!(" AND {table}.{column}")), ids);
         }
     }
     if tx.within().is_some_and(|within| within.get("source").is_some()) {
-        sql.push(" AND t.source IS NOT NULL");
+        sql.push(format_args!(" AND {table}.source IS NOT NULL"));
     }
 }
 

@@ -31,12 +31,17 @@ const BATCH_BYTES: usize = 2 << 20;
 /// Also the size of the first batch, which is planned without statistics.
 const FIRST_ANALYSIS: u64 = 250;
 
-/// Collects one batch of records while the last is being written. No two records may have the same key.
+/// A batch that has been written, while it commits and its words are indexed.
+type Ending = Option<JoinHandle<sqlx::Result<()>>>;
+
+/// Collects one batch of records while the last is being written, and the one before is indexed. No two records may
+/// have the same key, and none is certain to be stored until [`Loader::finish`] has returned.
 pub struct Loader {
     destination: Destination,
     batch: Vec<TicketRecord>,
     batch_bytes: usize,
-    writing: Option<JoinHandle<anyhow::Result<Vec<Loaded>>>>,
+    writing: Option<JoinHandle<anyhow::Result<(Vec<Loaded>, Ending)>>>,
+    ending: Ending,
     written: u64,
     analyzed: u64,
 }
@@ -54,7 +59,7 @@ impl Loader {
     pub fn new(database: &Database, tenant: i64, source: &str, dry_run: bool) -> Self {
         let (database, source, audit) = (database.clone(), source.to_owned(), Some(audit::Run::start()));
         let destination = Destination { database, tenant, source, dry_run, audit };
-        Self { destination, batch: Vec::new(), batch_bytes: 0, writing: None, written: 0, analyzed: 0 }
+        Self { destination, batch: Vec::new(), batch_bytes: 0, writing: None, ending: None, written: 0, analyzed: 0 }
     }
 
     /// For made-up tickets, which are no import.
@@ -81,6 +86,7 @@ impl Loader {
         let mut loaded = self.wait().await?;
         self.start_writing(true);
         loaded.extend(self.wait().await?);
+        ended(self.ending.take()).await?;
         if self.written >= FIRST_ANALYSIS && self.written > self.analyzed {
             self.analyze().await?;
         }
@@ -90,12 +96,13 @@ impl Loader {
     fn start_writing(&mut self, is_last: bool) {
         self.batch_bytes = 0;
         let records = std::mem::take(&mut self.batch);
-        self.writing = Some(tokio::spawn(self.destination.clone().receive(records, is_last)));
+        self.writing = Some(tokio::spawn(self.destination.clone().receive(records, is_last, self.ending.take())));
     }
 
     async fn wait(&mut self) -> anyhow::Result<Vec<Loaded>> {
         let Some(writing) = self.writing.take() else { return Ok(Vec::new()) };
-        let loaded = writing.await??;
+        let loaded;
+        (loaded, self.ending) = writing.await??;
         if !self.destination.dry_run {
             self.written += loaded.iter().filter(|row| row.outcome.is_change()).count() as u64;
         }
@@ -106,10 +113,16 @@ impl Loader {
         Ok(loaded)
     }
 
-    async fn analyze(&mut self) -> sqlx::Result<()> {
+    async fn analyze(&mut self) -> anyhow::Result<()> {
+        ended(self.ending.take()).await?;
         self.analyzed = self.written;
-        analyze(&self.destination.database, self.destination.tenant).await
+        Ok(analyze(&self.destination.database, self.destination.tenant).await?)
     }
+}
+
+async fn ended(batch: Ending) -> anyhow::Result<()> {
+    let Some(batch) = batch else { return Ok(()) };
+    Ok(batch.await??)
 }
 
 /// Refreshes the planner's statistics.
@@ -127,18 +140,25 @@ pub async fn analyze(database: &Database, tenant: i64) -> sqlx::Result<()> {
 }
 
 impl Destination {
-    async fn receive(self, records: Vec<TicketRecord>, is_last: bool) -> anyhow::Result<Vec<Loaded>> {
+    /// [`begin`] waits until the batch `before` has committed, and this one commits only if that one has ended well.
+    async fn receive(
+        self,
+        records: Vec<TicketRecord>,
+        is_last: bool,
+        before: Ending,
+    ) -> anyhow::Result<(Vec<Loaded>, Ending)> {
         let mut tx = begin(&self.database, self.tenant).await?;
         if self.dry_run {
             let loaded = batch::rehearse(&mut tx, &self.source, records).await?;
             tx.rollback().await?;
-            return Ok(loaded);
+            return Ok((loaded, None));
         }
+        tx.execute(sqlx::query("SELECT put_off_indexing()")).await?;
         let loaded = write(&mut tx, &self.source, records).await?;
         if let Some(run) = &self.audit {
             run.record(&mut tx, &self.source, &loaded, is_last).await?;
         }
-        tx.commit().await?;
-        Ok(loaded)
+        ended(before).await?;
+        Ok((loaded, Some(tokio::spawn(tx.commit_then("SELECT index_waiting_tickets()")))))
     }
 }
