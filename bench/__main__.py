@@ -16,6 +16,7 @@ from . import (
     database,
     imports,
     jobs,
+    long_comments,
     parity,
     protocol,
     recall,
@@ -24,6 +25,7 @@ from . import (
     scale,
     span_sink,
     workloads,
+    writes,
 )
 from .load import Load, Pgbench, Round, Wrk
 from .peers import DbHub, PythonSdk
@@ -33,6 +35,7 @@ from .server import Server
 from .toolbox import Toolbox
 
 Found = TypeVar("Found")
+USUAL = [*workloads.NAMES, writes.NAME, long_comments.NAME, rules.NAME]
 
 
 def positive(text: str) -> int:
@@ -46,8 +49,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--tickets", type=positive, default=100_000, help="tickets to load (default: %(default)s)")
     parser.add_argument("--rounds", type=positive, default=5, help="rounds of each row (default: %(default)s)")
     parser.add_argument("--seconds", type=positive, default=2, help="length of a round (default: %(default)s)")
-    names = [*workloads.NAMES, imports.NAME, jobs.NAME, scale.NAME, scale.SEARCH, rules.NAME, recall.NAME]
-    parser.add_argument("--only", choices=names, action="append", help="what to run (default: the calls and rules)")
+    names = [*USUAL, imports.NAME, jobs.NAME, scale.NAME, scale.SEARCH, recall.NAME]
+    parser.add_argument("--only", choices=names, action="append", help=f"what to run (default: {', '.join(USUAL)})")
     parser.add_argument("--trace-ratio", type=float, default=0.1, help="share of calls traced (default: %(default)s)")
     parser.add_argument(
         "--import-tickets", type=positive, nargs="+", default=[100_000], help="sizes to import (default: 100000)"
@@ -153,11 +156,15 @@ def main() -> None:
     options = parse_options()
     # Unwinds like Ctrl-C, so the servers and the database are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    chosen = set(options.only or [*workloads.NAMES, rules.NAME])
+    chosen = set(options.only or USUAL)
     binary: Path = options.binary.resolve()
     try:
         if chosen & set(workloads.NAMES):
             run_servers(options)
+        if writes.NAME in chosen:
+            run_in_scratch(writes.NAME, partial(writes.measure, binary), report.table)
+        if long_comments.NAME in chosen:
+            run_in_scratch(long_comments.NAME, partial(long_comments.measure, binary), long_comments.verdicts)
         if jobs.NAME in chosen:
             run_in_scratch(jobs.NAME, partial(jobs.measure, binary), jobs.verdicts)
         if rules.NAME in chosen:

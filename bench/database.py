@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -78,6 +79,19 @@ def loaded(binary: Path, tickets: int, scratch: Path, times: int = 1) -> Iterato
         database.cli("db", "stop")
 
 
+@contextmanager
+def empty(binary: Path, data_dir: Path) -> Iterator[Database]:
+    """A running database whose tenant has nothing yet. It is stopped afterwards."""
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp") as scratch:
+        database = Database(binary, data_dir, Path(scratch))
+        database.socket_dir.symlink_to(data_dir / "postgres")
+        try:
+            database.cli("tenant", "create", TENANT)
+            yield database
+        finally:
+            database.cli("db", "stop")
+
+
 def _recipe() -> str:
     """Changes whenever the generated tickets would. A new schema needs no reload, only `migrate`."""
     files = [ROOT / "mcp-server" / "src/exchange/seed" / f"{name}.rs" for name in ("generator", "story", "words")]
@@ -100,6 +114,9 @@ def _admit_peers(database: Database) -> None:
         ALTER ROLE {PEER_ROLE} SET random_page_cost = 1.1;
         -- Starting workers takes longer than these queries do.
         ALTER ROLE {PEER_ROLE} SET max_parallel_workers_per_gather = 0;
+        -- The search in long threads is a function that reads the tenant from these.
+        ALTER ROLE {PEER_ROLE} SET gate.tenant = {database.tenant_id()};
+        ALTER ROLE {PEER_ROLE} SET gate.team_tenant = {database.tenant_id()};
         {snippet};
         GRANT pg_read_all_data TO {PEER_ROLE};
         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO {PEER_ROLE}""")

@@ -8,18 +8,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from pathlib import Path
 
-from .database import TENANT, Database
+from .database import TENANT, Database, empty
 from .process import ROOT, BenchError, environment, say
 
 NAME = "import"
-MOST_RATIO = 3
+MOST_RATIO = 1.3
 MOST_RSS_MIB = 150
 # How much longer a ticket may take in a larger file for the time to count as linear.
 MOST_SLOWDOWN = 1.5
@@ -78,18 +76,6 @@ def _write_export(path: Path, tickets: int) -> None:
         writer.writerows(_row(number, tickets, chance) for number in range(1, tickets + 1))
 
 
-@contextmanager
-def _empty_database(binary: Path, data_dir: Path) -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="bench-", dir="/tmp") as scratch:
-        database = Database(binary, data_dir, Path(scratch))
-        database.socket_dir.symlink_to(data_dir / "postgres")
-        try:
-            database.cli("tenant", "create", TENANT)
-            yield database
-        finally:
-            database.cli("db", "stop")
-
-
 def _import(database: Database, export: Path, tickets: int) -> tuple[float, float]:
     """The seconds that it took, and its peak resident memory in MiB."""
     command = [str(database.binary), "import", str(export), "--tenant", TENANT, "--json"]
@@ -142,11 +128,11 @@ def _quoted(path: Path) -> str:
 def _measure(binary: Path, tickets: int, folder: Path) -> Figures:
     export = folder / "jira.csv"
     _write_export(export, tickets)
-    with _empty_database(binary, folder / "imported") as database:
+    with empty(binary, folder / "imported") as database:
         say(f"Importing {tickets:,} tickets")
         import_s, rss_mib = _import(database, export, tickets)
         _dump(database, folder)
-    with _empty_database(binary, folder / "copied") as database:
+    with empty(binary, folder / "copied") as database:
         say("Copying the same rows")
         copy_s = _copy(database, folder)
     return Figures(round(import_s, 2), round(copy_s, 2), round(rss_mib, 1))

@@ -64,7 +64,8 @@ def _find(table: str, column: str) -> str:
 
 _CONDITIONS = {
     "query": "t.id IN (SELECT ticket_id FROM ticket_words"
-    " WHERE tenant_id = {tenant} AND all_words @@ search_query({value}))",
+    " WHERE tenant_id = {tenant} AND (all_words @@ likely_together(search_query({value}))"
+    " OR ticket_id = ANY ((SELECT matching_with_overflow(search_query({value})))::bigint[])))",
     "status": "t.status = {value}",
     "priority": "t.priority = {value}",
     "unresolved": "t.status NOT IN ('resolved', 'closed')",

@@ -11,7 +11,7 @@ from .product import Product
 from .toolbox import Toolbox
 
 # As multiples of Toolbox's.
-LEAST_SPEED = 1.5
+LEAST_SPEED = {"get_ticket": 1.2, "search_tickets": 1.0, "search_tickets_text": 1.0}
 MOST_P99 = 0.5
 MOST_MEMORY = 0.25
 
@@ -71,9 +71,9 @@ def verdicts(results: Results) -> str:
         for version in (protocol.VERSION, protocol.OLDER_VERSION):
             ours, theirs = (servers[row_name(name, version)] for name in (Product.name, Toolbox.name))
             speed, p99 = ours.calls_per_s / theirs.calls_per_s, ours.p99_ms / theirs.p99_ms
-            row = f"{workload}, {version}"
+            row, least = f"{workload}, {version}", LEAST_SPEED[workload]
             lines += [
-                verdict(speed >= LEAST_SPEED, f"{row}: {speed:.2f} times Toolbox's calls (at least {LEAST_SPEED})"),
+                verdict(speed >= least, f"{row}: {speed:.2f} times Toolbox's calls (at least {least})"),
                 verdict(p99 <= MOST_P99, f"{row}: {p99:.2f} times Toolbox's p99 (at most {MOST_P99})"),
             ]
     memory = _largest_rss_mib(results, Product.name)

@@ -167,7 +167,10 @@ def measure(binary: Path, tickets: int, only_search: bool) -> Results:
             return searches
         say("Measuring paged reads at both sizes")
         built = [(each, scale_reads.build(its_db, tickets, random.Random(1))) for each, its_db in sides]
-        paged = {name: _p95s(*(_timings(each, reads[name]) for each, reads in built)) for name in built[0][1]}
+        paged = {
+            name: replace(_p95s(*(_timings(each, reads[name]) for each, reads in built)), most_ratio=read.most_growth)
+            for name, read in built[0][1].items()
+        }
         say("Measuring counts and common words")
         return {"p95_beside_a_tenth": paged, "median_beside_sql": _against_sql(db, client)} | searches
 

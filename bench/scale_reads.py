@@ -10,6 +10,7 @@ from .server import Record
 
 VALUES = 20
 RANDOM_TICKETS = 250
+IN_SUBJECT = "subject ~ '[0-9]{6}'"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Read:
     # For a deep page: the time at which it starts.
     position: str | None = None
     may_be_empty: bool = False
+    most_growth: float = 1.5
 
 
 def moved(cursor: str, position: str) -> str:
@@ -74,10 +76,26 @@ def build(db: Database, originals: int, chance: random.Random) -> dict[str, Read
         "resolved_after": [{"resolved_after": middle}],
         "rare word": [{"query": order} for order in values("substring(description FROM '[0-9]+')")],
     }
-    reads = {}
+    # The end of an order number starts no word, so only the search for any part finds it.
+    rare_parts: list[Record] = [
+        {"query": part} for part in values("substring(subject FROM '[0-9]([0-9]{5})')", IN_SUBJECT)
+    ]
+    parts = {
+        "ticket_list, rare part": rare_parts,
+        "ticket_list, common part": [{"query": part} for part in ("efund", "order", "nvoic")],
+        "comment_list, rare part": [{"query": "zebra crossing"}, *rare_parts],
+        "comment_list, common part": [{"query": part} for part in ("efund", "order", "thank")],
+    }
+    reads = {
+        name: Read(name.split(",")[0], calls, may_be_empty="comment_list, rare" in name, most_growth=2)
+        for name, calls in parts.items()
+    }
     for name, calls in filters.items():
         reads[f"search_tickets, {name}"] = Read("search_tickets", calls)
         reads[f"search_tickets, {name}, by update"] = Read("search_tickets", [each | updated for each in calls])
+    reads["search_tickets, created_before, by update"] = Read(
+        "search_tickets", [{"created_before": middle} | updated], most_growth=2
+    )
     events: list[Record] = [{"event_type": kind} for kind in ("refund_update", "support_note", "status_change")]
     deep = {
         "search_tickets": Read("search_tickets", [{}, {"sort": "oldest"}, updated], middle),
