@@ -3,6 +3,7 @@
 
 pub mod browser;
 mod client;
+mod container;
 mod kit;
 mod passwords;
 mod postgres;

@@ -1,22 +1,19 @@
 //! The one PostgreSQL server that all tests share.
 
-use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use mcp_gate::base::compat::FIRST_TEST_PREFIX;
 use mcp_gate::db::embedded;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
-use testcontainers::core::{IntoContainerPort, WaitFor};
-use testcontainers::runners::AsyncRunner;
-use testcontainers::{GenericImage, ImageExt};
 use url::Url;
 
+use super::container;
 use super::passwords::quick_login;
 
 pub const RUNTIME_ROLE: &str = "gate_test";
 pub const RUNTIME_PASSWORD: &str = "only-for-tests";
 
-/// A superuser's URL: GATE_TEST_DATABASE_URL, else a container if Docker answers, else the embedded database.
+/// A superuser's URL: GATE_TEST_DATABASE_URL, else a container if one starts, else the embedded database.
 pub static SUPERUSER: LazyLock<Url> = LazyLock::new(|| {
     let url = setting("TEST_DATABASE_URL").map_or_else(own_server, |url| url.parse().unwrap());
     execute(&url, quick_login(RUNTIME_ROLE, RUNTIME_PASSWORD));
@@ -38,7 +35,7 @@ fn execute(url: &Url, sql: String) {
 
 /// A server that holds nothing but the tests' databases, so it need not survive a power cut.
 fn own_server() -> Url {
-    let url: Url = if docker_answers() { block_on(container()) } else { block_on(embedded()) }.parse().unwrap();
+    let url: Url = block_on(container::start()).unwrap_or_else(|| block_on(embedded())).parse().unwrap();
     execute(&url, quick_login(url.username(), url.password().unwrap()));
     for setting in ["fsync", "full_page_writes"] {
         execute(&url, format!("ALTER SYSTEM SET {setting} = off"));
@@ -51,27 +48,6 @@ fn own_server() -> Url {
 pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
     let run = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future);
     std::thread::scope(|scope| scope.spawn(run).join().unwrap())
-}
-
-fn docker_answers() -> bool {
-    let info = Command::new("docker").arg("info").stdout(Stdio::null()).stderr(Stdio::null()).status();
-    info.is_ok_and(|status| status.success())
-}
-
-async fn container() -> String {
-    let password = format!("{:032x}", rand::random::<u128>());
-    let container = GenericImage::new("pgvector/pgvector", "pg17")
-        .with_exposed_port(5432.tcp())
-        .with_wait_for(WaitFor::message_on_stderr("database system is ready to accept connections"))
-        .with_env_var("POSTGRES_PASSWORD", &password)
-        // No test knows that it is the last, so the container ends itself.
-        .with_cmd(["timeout", "1800", "docker-entrypoint.sh", "postgres", "-c", "max_connections=200"])
-        .start()
-        .await
-        .unwrap();
-    let (host, port) = (container.get_host().await.unwrap(), container.get_host_port_ipv4(5432).await.unwrap());
-    std::mem::forget(container);
-    format!("postgres://postgres:{password}@{host}:{port}/postgres")
 }
 
 async fn embedded() -> String {
