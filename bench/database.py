@@ -101,5 +101,6 @@ def _admit_peers(database: Database) -> None:
         -- Starting workers takes longer than these queries do.
         ALTER ROLE {PEER_ROLE} SET max_parallel_workers_per_gather = 0;
         {snippet};
+        CALL allow_role('{PEER_ROLE}', 'The peers read as it.');
         GRANT pg_read_all_data TO {PEER_ROLE};
         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO {PEER_ROLE}""")

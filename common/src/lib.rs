@@ -3,6 +3,6 @@
 pub mod tool_facts;
 
 pub use mcp_gate_base::{
-    LogFormat, announce, block_on, exit_status, given, http_client, load_env_file, log_to_stderr, print, read_text,
-    runs, secrets, shutdown_signal, telemetry, web,
+    LogFormat, announce, block_on, exit_status, given, http_client, load_env_file, log_to_stderr, print, quiet,
+    read_text, runs, secrets, shutdown_signal, telemetry, web,
 };

@@ -1,6 +1,7 @@
 //! The one list of what this server offers.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use mcp_gate::App;
@@ -98,19 +99,17 @@ pub static APP: LazyLock<App> = LazyLock::new(|| App {
     ..App::new("tickets-mcp", catalog(), tickets_db::SCHEMA)
 });
 
-fn deliver_webhooks(context: &Context) -> BoxFuture<'_, ()> {
+fn deliver_webhooks(context: &Context) -> BoxFuture<'_, Option<Duration>> {
     Box::pin(async {
-        if let Ok(state) = context.state::<State>() {
-            outbox::deliver(&context.database, &state.outbox, context.options.mail.public_url()).await;
-        }
+        let state = context.state::<State>().ok()?;
+        outbox::deliver(&context.database, &state.outbox, context.options.mail.public_url()).await
     })
 }
 
-fn embed_tickets(context: &Context) -> BoxFuture<'_, ()> {
+fn embed_tickets(context: &Context) -> BoxFuture<'_, Option<Duration>> {
     Box::pin(async {
-        if let Ok(State { embedder: Some(embedder), .. }) = context.state() {
-            semantic::index(&context.database, embedder).await;
-        }
+        let embedder = context.state::<State>().ok()?.embedder.as_ref()?;
+        semantic::index(&context.database, embedder).await
     })
 }
 

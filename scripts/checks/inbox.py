@@ -203,6 +203,7 @@ def keep_up(page: Page, agent: str) -> None:
     expect("on a phone, a large target and the full width", (target >= 44, text >= PHONE[0] - 50), (True, True))
 
     place = row.bounding_box()
+    page.wait_for_event("response", lambda response: response.url.endswith("/quiet") and response.status == 204)
     new = ask(agent, "comment_create", ticket_id="TKT-1041", body=REPLY, public=True).rpartition("/")[2]
     page.locator(f"#{new}").wait_for()
     found = row.bounding_box(), page.inner_text("output"), page.inner_text("#notice")

@@ -45,7 +45,7 @@ impl Work {
             agent.toolbox.operations.values().any(Definition::is_write),
             "the agent {name} can only read, so its runs would leave nothing. Choose another, as with --agent desk"
         );
-        let (queue, stop) = (Queue::new(&agent.profile.server, key)?, tickets_common::shutdown_signal()?.shared());
+        let (mut queue, stop) = (Queue::new(&agent.profile.server, key)?, tickets_common::shutdown_signal()?.shared());
         let is_one_pass = self.once || self.ticket.is_some();
         announce(format!("Model: {}", agent.profile.model.name()));
         if !is_one_pass {
@@ -92,7 +92,9 @@ impl Work {
                 }
             }
             let pause = if is_one_pass { SHORT_PAUSE } else { Duration::from_secs(self.poll_seconds.into()) };
-            let _ = tokio::time::timeout(pause, stop.clone()).await;
+            while tokio::time::timeout(pause, stop.clone()).await.is_err() && !is_one_pass && queue.is_unchanged().await
+            {
+            }
         }
         match &self.ticket {
             Some(ticket) => ensure!(runs > 0, "no run started on {ticket}: it is held up, or another worker has it"),

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use reqwest::header::HeaderValue;
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use tickets_common::quiet;
 use tickets_common::runs::{self, Claim, Ending, LEASE_SECONDS, Lease, Offer, Report};
 use url::Url;
 
@@ -16,15 +18,30 @@ pub struct Queue {
     http: Client,
     url: Url,
     own_key: String,
+    /// Came with the last answer, if that gave no run.
+    quiet_mark: Option<HeaderValue>,
 }
 
 impl Queue {
     pub fn new(server: &Url, own_key: String) -> anyhow::Result<Self> {
-        Ok(Self { http: crate::mcp::http_client().timeout(TIMEOUT).build()?, url: server.join(runs::PATH)?, own_key })
+        Ok(Self {
+            http: crate::mcp::http_client().timeout(TIMEOUT).build()?,
+            url: server.join(runs::PATH)?,
+            own_key,
+            quiet_mark: None,
+        })
+    }
+
+    /// Whether a claim would get the last answer again. Asking this costs the database nothing.
+    pub async fn is_unchanged(&self) -> bool {
+        let (Some(mark), Ok(url)) = (&self.quiet_mark, self.url.join(quiet::PATH)) else { return false };
+        let response = self.http.get(url).header(quiet::HEADER, mark).send().await;
+        response.is_ok_and(|response| response.status() == StatusCode::NO_CONTENT)
     }
 
     /// The inner error may pass. The outer one is the server's refusal.
-    pub async fn claim(&self, claim: &Claim) -> anyhow::Result<reqwest::Result<Offer>> {
+    pub async fn claim(&mut self, claim: &Claim) -> anyhow::Result<reqwest::Result<Offer>> {
+        self.quiet_mark = None;
         let response = match self.http.post(self.url.clone()).bearer_auth(&self.own_key).json(claim).send().await {
             Ok(response) => response,
             Err(error) => return Ok(Err(error)),
@@ -35,7 +52,10 @@ impl Queue {
                 bail!("there is no {}. Upgrade the server, or let its proxy pass that path", self.url)
             }
             StatusCode::FORBIDDEN | StatusCode::UNPROCESSABLE_ENTITY => bail!("{}", response.text().await?.trim()),
-            _ => Ok(async { response.error_for_status()?.json().await }.await),
+            _ => {
+                let mark = response.headers().get(quiet::HEADER).cloned();
+                Ok(async { response.error_for_status()?.json().await }.await.inspect(|_| self.quiet_mark = mark))
+            }
         }
     }
 

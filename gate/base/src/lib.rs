@@ -7,6 +7,7 @@ mod logs;
 mod outgoing;
 mod process;
 pub mod program;
+pub mod quiet;
 pub mod runs;
 pub mod secrets;
 mod settings;

@@ -9,8 +9,8 @@ use tracing::level_filters::LevelFilter;
 use super::{Console, Extension, Settings, commands};
 use crate::catalog::{Builder, Catalog, Entry};
 use crate::db::Schema;
-use crate::policy::Job;
 use crate::policy::approvals::own::{ApprovalGet, ApprovalList};
+use crate::policy::{Job, Worker};
 use crate::serve::scrape::Gauge;
 
 /// Start from [`App::new`], and state only what differs.
@@ -33,10 +33,11 @@ pub struct App {
     pub demo: &'static str,
     /// For `serve --welcome`: an agent config, by default the first, and the Inspector's flags for a first call.
     pub welcome: Option<(&'static str, &'static str)>,
-    /// Each runs every second while serving, and once after a command that writes.
+    /// While serving, each runs after any write and when it is due, once a second at most. It also runs once after a
+    /// command that writes.
     pub jobs: &'static [Job],
     /// Each is started once by `serve` and `stdio`, and may run for as long as they do.
-    pub workers: &'static [Job],
+    pub workers: &'static [Worker],
     pub gauges: &'static [Gauge],
 }
 

@@ -8,6 +8,8 @@ use crate::db::{Database, Owner, embedded};
 use mcp_gate_base::program;
 
 pub const DEMO_TENANT: &str = "demo";
+pub(super) const OWNER_URL_ALONE: &str =
+    "DATABASE_OWNER_URL is set without DATABASE_URL. Set both for your own PostgreSQL, or neither";
 
 /// Written into the embedded database's folder once its first set-up has finished.
 const SET_UP_MARK: &str = "set-up";
@@ -19,19 +21,20 @@ pub async fn open(console: &Console) -> anyhow::Result<Database> {
         return Database::connect_to(schema, url).await;
     }
     if console.database_owner_url().is_some() {
-        bail!("DATABASE_OWNER_URL is set without DATABASE_URL. Set both for your own PostgreSQL, or neither");
+        bail!(OWNER_URL_ALONE);
     }
     let folder = console.data_dir()?;
     let urls = embedded::start(&folder).await?;
     let mark = folder.join(SET_UP_MARK);
+    let connect = || Database::connect_to_embedded(schema, &urls.runtime, &folder);
     if mark.exists()
-        && let Ok(database) = Database::connect_to(schema, &urls.runtime).await
+        && let Ok(database) = connect().await
     {
         return Ok(database);
     }
-    let database = set_up(console, Owner::connect(&urls.owner).await?, &urls.runtime).await?;
+    set_up(console, Owner::connect(&urls.owner).await?, &urls.runtime).await?;
     std::fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))?;
-    Ok(database)
+    connect().await
 }
 
 /// A connection as the owner, and the runtime URL that goes with it.
@@ -45,12 +48,11 @@ pub async fn owner(console: &Console) -> anyhow::Result<(Owner, Option<String>)>
 }
 
 /// Safe to repeat, and to run from several processes at once: `migrate` holds a lock until `owner` is dropped.
-pub async fn set_up(console: &Console, mut owner: Owner, runtime_url: &str) -> anyhow::Result<Database> {
+pub async fn set_up(console: &Console, mut owner: Owner, runtime_url: &str) -> anyhow::Result<()> {
     owner.migrate(&console.app.schema, Some(runtime_url)).await?;
     owner.create_tenant(DEMO_TENANT).await?;
     let database = Database::connect_to(&console.app.schema, runtime_url).await?;
-    console.seed(&database, tenant_id(&database, Some(DEMO_TENANT)).await?).await?;
-    Ok(database)
+    console.seed(&database, tenant_id(&database, Some(DEMO_TENANT)).await?).await
 }
 
 /// The tenant of this slug. With none given, `demo`, but only while no other could be meant.

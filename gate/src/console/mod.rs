@@ -3,6 +3,7 @@
 mod app;
 mod commands;
 pub mod database;
+mod findings;
 mod process;
 pub mod review;
 mod settings;
@@ -10,5 +11,6 @@ pub mod since;
 pub mod web;
 
 pub use app::App;
+pub use findings::Findings;
 pub use process::{Console, Extension, State};
 pub use settings::Settings;

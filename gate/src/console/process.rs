@@ -8,7 +8,7 @@ use futures_util::future::LocalBoxFuture;
 use mcp_gate_base::agents::Agents;
 use sqlx::{AssertSqlSafe, Executor, query};
 
-use super::{App, Settings, commands, database};
+use super::{App, Findings, Settings, commands, database};
 use crate::access::{self, oauth};
 use crate::catalog::{Context, Gate};
 use crate::db::{Database, Scope};
@@ -41,6 +41,16 @@ pub trait Extension: Any {
     /// Fills the demo tenant, beyond what [`App::demo`] does. It must be safe to repeat.
     fn seed<'a>(&'a self, _database: &'a Database, _tenant: i64) -> LocalBoxFuture<'a, anyhow::Result<()>> {
         Box::pin(async { Ok(()) })
+    }
+
+    /// Adds to `doctor`, and changes nothing. There is no `database` if it cannot be served from.
+    fn examine<'a>(
+        &'a self,
+        _console: &'a Console,
+        _database: Option<&'a Database>,
+        _findings: &'a mut Findings,
+    ) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async {})
     }
 
     /// The variables that give a client's `stdio` process these settings.

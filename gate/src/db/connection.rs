@@ -4,26 +4,65 @@
 //! in one exchange and runs it in the next, so between the two it could land on another caller's
 //! statement. Behind a pooler, therefore, no statement is kept, and each runs inside BEGIN and COMMIT.
 
-use anyhow::Context;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
 use deadpool::managed::{Manager, Metrics, RecycleResult};
 use mcp_gate_base::program;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
-use sqlx::{ConnectOptions, Connection, Executor, PgConnection, Row, SqlStr};
+use sqlx::{ConnectOptions, Connection, Executor, FromRow, PgConnection, SqlStr};
 
-/// `setting` names where `url` came from.
-pub(super) fn options(setting: &str, url: &str) -> anyhow::Result<PgConnectOptions> {
-    let options: PgConnectOptions = url.parse().with_context(|| format!("{setting} is not a postgres:// URL"))?;
-    let name = options.get_application_name().unwrap_or(program::name()).to_owned();
-    // PgBouncer refuses extra_float_digits, and PostgreSQL's default is exact already.
-    Ok(options.application_name(&name).extra_float_digits(None).disable_statement_logging())
+use super::embedded;
+
+pub(super) const CONNECTION_WAIT: Duration = Duration::from_secs(5);
+
+/// What one of the URLs leads to.
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    pub options: PgConnectOptions,
+    /// The setting that says whether a pooler is in the way, such as `LIBRARY_DATABASE_OWNER_POOLING`.
+    pub pooling_setting: String,
+    /// `None` leaves it to a guess.
+    is_pooled: Option<bool>,
 }
 
-/// Whether this session was opened by someone else: if we had opened it, our start-up message would
-/// be the source of these settings. A pooler applies them with SET.
-pub(super) async fn is_behind_pooler(connection: &mut PgConnection) -> sqlx::Result<bool> {
-    let ask = "SELECT bool_or(source <> 'client') FROM pg_settings
-               WHERE name IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone')";
-    connection.fetch_one(ask).await?.try_get(0)
+impl Endpoint {
+    /// `setting` names where `url` came from.
+    pub fn new(setting: &str, url: &str) -> anyhow::Result<Self> {
+        let options: PgConnectOptions = url.parse().with_context(|| format!("{setting} is not a postgres:// URL"))?;
+        let name = options.get_application_name().unwrap_or(program::name()).to_owned();
+        // PgBouncer refuses extra_float_digits, and PostgreSQL's default is exact already.
+        let options = options.application_name(&name).extra_float_digits(None).disable_statement_logging();
+        let pooling_setting = program::setting(&setting.replace("URL", "POOLING"));
+        let is_pooled = match std::env::var(&pooling_setting).unwrap_or_default().trim().to_lowercase().as_str() {
+            "" | "auto" => None,
+            "direct" => Some(false),
+            "pooled" => Some(true),
+            _ => bail!("{pooling_setting} is auto, direct or pooled"),
+        };
+        Ok(Self { options, pooling_setting, is_pooled })
+    }
+
+    /// The guess is whether this session was opened by someone else. If we had opened it, our start-up message would be
+    /// the source of its name and its encoding. A pooler applies them with SET, or gives its own. Other settings
+    /// tell nothing: Neon's proxy, which pools nothing, drops them.
+    pub async fn is_behind_pooler(&self, connection: &mut PgConnection) -> sqlx::Result<bool> {
+        if let Some(is_pooled) = self.is_pooled {
+            return Ok(is_pooled);
+        }
+        let ask = "SELECT bool_and(source = 'client'), current_setting('application_name') FROM pg_settings
+                   WHERE name IN ('application_name', 'client_encoding')";
+        let (are_from_start_up, name): (bool, String) = FromRow::from_row(&connection.fetch_one(ask).await?)?;
+        // PostgreSQL cuts a long name short.
+        Ok(!(are_from_start_up && self.options.get_application_name().is_some_and(|ours| ours.starts_with(&name))))
+    }
+
+    /// A connection outside the pool, for a question or two.
+    pub async fn visit(&self) -> sqlx::Result<PgConnection> {
+        let connected = tokio::time::timeout(CONNECTION_WAIT, self.options.connect()).await;
+        connected.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))?
+    }
 }
 
 pub(super) fn is_disconnect(error: &sqlx::Error) -> bool {
@@ -41,7 +80,7 @@ pub(super) struct Pooled {
     pub(super) connection: PgConnection,
     /// No statement is running and no transaction is open.
     pub(super) idle: bool,
-    behind_pooler: bool,
+    pub(super) behind_pooler: bool,
 }
 
 impl Pooled {
@@ -58,7 +97,25 @@ impl Pooled {
     }
 }
 
-pub(super) struct Connector(pub(crate) PgConnectOptions);
+pub(super) struct Connector {
+    pub endpoint: Endpoint,
+    /// The embedded database's folder, if that is where the endpoint leads.
+    pub embedded: Option<PathBuf>,
+}
+
+impl Connector {
+    /// Starts the embedded database again if it has been stopped, as the next command would.
+    async fn connect(&self) -> sqlx::Result<PgConnection> {
+        match (self.endpoint.options.connect().await, &self.embedded) {
+            (Err(error), Some(folder)) if is_disconnect(&error) => {
+                let restarted = embedded::restart(folder).await;
+                restarted.map_err(|cause| std::io::Error::other(format!("{cause:#}")))?;
+                self.endpoint.options.connect().await
+            }
+            (connected, _) => connected,
+        }
+    }
+}
 
 impl Manager for Connector {
     type Type = Pooled;
@@ -67,11 +124,11 @@ impl Manager for Connector {
     async fn create(&self) -> sqlx::Result<Pooled> {
         // Boxed, or every query's future would hold room for a whole handshake.
         Box::pin(async {
-            let mut connection = self.0.connect().await?;
-            let behind_pooler = is_behind_pooler(&mut connection).await?;
+            let mut connection = self.connect().await?;
+            let behind_pooler = self.endpoint.is_behind_pooler(&mut connection).await?;
             if behind_pooler {
                 connection.close().await?;
-                connection = self.0.clone().statement_cache_capacity(0).connect().await?;
+                connection = self.endpoint.options.clone().statement_cache_capacity(0).connect().await?;
             }
             Ok(Pooled { connection, idle: true, behind_pooler })
         })

@@ -16,16 +16,11 @@ WITH runtime AS (
         ELSE '{SELECT, INSERT, UPDATE, DELETE}'
     END::text[]) AS privileges
     FROM pg_class c LEFT JOIN _gate_relations ON relation = c.oid
-    WHERE is_ours OR relkind = 'S' AND c.oid IN (
-        SELECT objid FROM pg_depend JOIN _gate_relations ON refobjid = relation AND is_ours
-        WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype IN ('a', 'i'))
+    WHERE c.oid IN (SELECT our_relations())
 ), our_routines AS (
-    SELECT oid, pronamespace, prokind FROM pg_proc
-    WHERE pronamespace <> 'pg_catalog'::regnamespace AND oid::regprocedure::text IN (SELECT signature FROM _gate_routines)
+    SELECT oid, pronamespace, prokind FROM pg_proc WHERE oid IN (SELECT our_routines())
 ), statements (step, statement) AS (
     SELECT 1, format('REVOKE ALL ON %s FROM %s', oid::regclass, name) FROM our_relations, runtime
-    UNION ALL
-    SELECT 1, format('REVOKE ALL ON ROUTINE %s FROM PUBLIC', oid::regprocedure) FROM our_routines
     UNION ALL
     -- A foreign relation that a migration has excused keeps what it was given.
     SELECT 1, format('REVOKE ALL ON %s FROM %s', oid::regclass, name) FROM pg_class, runtime
@@ -49,14 +44,5 @@ WITH runtime AS (
     FROM (SELECT relnamespace FROM our_relations UNION SELECT pronamespace FROM our_routines) schemas, runtime
     UNION ALL
     SELECT 2, format('GRANT CONNECT, TEMPORARY ON DATABASE %I TO %s', current_database(), name) FROM runtime
-    UNION ALL
-    SELECT 3, format('ALTER ROLE %s IN DATABASE %I SET %s', name, current_database(), setting) FROM runtime, (VALUES
-        ($$statement_timeout = '10s'$$),
-        ($$idle_in_transaction_session_timeout = '30s'$$),
-        ('search_path = public'),
-        -- Compiling a query costs more than these queries take to run.
-        ('jit = off'),
-        -- The default is for spinning disks. It makes PostgreSQL sort rows that an index has in order, and plan every call afresh.
-        ('random_page_cost = 1.1')) settings (setting)
 )
 SELECT string_agg(statement, E';\n' ORDER BY step) FROM statements

@@ -1,15 +1,20 @@
 //! PostgreSQL: the migrations, the only pool, and [`Tx`], the only way to query it.
 
+mod activity;
 mod connection;
 pub mod embedded;
+mod listener;
 mod migrate;
 mod owner;
 mod pool;
 mod replica;
+mod role_name;
+mod role_settings;
 mod runtime_role;
 mod schema;
 mod start_check;
 mod statement;
+mod strangers;
 mod tx;
 
 pub use owner::Owner;

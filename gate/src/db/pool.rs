@@ -3,8 +3,8 @@
 //! sqlx's own pool pings each connection as it comes back, which doubles the round trips of a read.
 //! Here a connection is reused if its last user left it idle, and closed otherwise.
 
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
 use deadpool::Runtime;
@@ -13,13 +13,13 @@ use mcp_gate_base::program;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Execute, Executor, FromRow, Postgres, SqlStr};
 
-use crate::db::connection::{self, Connector, is_disconnect};
+use crate::db::activity::Activity;
+use crate::db::connection::{CONNECTION_WAIT, Connector, Endpoint, is_disconnect};
 use crate::db::replica::Replica;
 use crate::db::statement::Statement;
 use crate::db::{Schema, Tx, runtime_role};
 
 const MAX_CONNECTIONS: usize = 16;
-const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 
 /// Whose rows a transaction may see. Row security enforces it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,19 +46,29 @@ pub struct Database {
     pool: Pool<Connector>,
     replica: Option<Arc<Replica>>,
     pub(super) schema: Schema,
+    pub(super) activity: Arc<Activity>,
+    pub(super) announces_writes: bool,
 }
 
 impl Database {
     /// Connects, and refuses a role that could get around row security, a schema of another version, or one with a gap.
     pub async fn connect_to(schema: &Schema, url: &str) -> anyhow::Result<Self> {
-        let database = Self::unchecked(schema, "DATABASE_URL", url)?;
-        database.lease().await.with_context(|| {
+        Self::unchecked(schema, "DATABASE_URL", url, None)?.checked().await
+    }
+
+    /// The same for the embedded database in `data_dir`, which it starts again whenever it needs it.
+    pub async fn connect_to_embedded(schema: &Schema, url: &str, data_dir: &Path) -> anyhow::Result<Self> {
+        Self::unchecked(schema, "DATABASE_URL", url, Some(data_dir))?.checked().await
+    }
+
+    async fn checked(self) -> anyhow::Result<Self> {
+        self.lease().await.with_context(|| {
             let program = program::name();
             format!("cannot connect with DATABASE_URL (if its role does not exist yet, `{program} migrate` creates it)")
         })?;
-        database.verify_role("DATABASE_URL").await?;
-        database.verify_schema().await?;
-        Ok(database)
+        self.verify_role("DATABASE_URL").await?;
+        self.verify_schema().await?;
+        Ok(self)
     }
 
     /// The same database, whose [`Self::read`] goes to the streaming replica at `url` while that keeps up.
@@ -66,14 +76,25 @@ impl Database {
         Ok(Self { replica: Some(Replica::watch(self.clone(), url).await?), ..self.clone() })
     }
 
-    pub(super) fn unchecked(schema: &Schema, setting: &str, url: &str) -> anyhow::Result<Self> {
-        let pool = Pool::builder(Connector(connection::options(setting, url)?))
-            .max_size(MAX_CONNECTIONS)
-            .wait_timeout(Some(CONNECTION_WAIT))
-            .create_timeout(Some(CONNECTION_WAIT))
-            .runtime(Runtime::Tokio1)
-            .build()?;
-        Ok(Self { pool, replica: None, schema: *schema })
+    /// Fails unless `url` is a replica that [`Self::with_replica`] would use now.
+    pub async fn try_replica(&self, url: &str) -> anyhow::Result<()> {
+        Replica::new(self, url)?.verify(self).await
+    }
+
+    pub(super) fn unchecked(
+        schema: &Schema,
+        setting: &str,
+        url: &str,
+        embedded: Option<&Path>,
+    ) -> anyhow::Result<Self> {
+        let pool =
+            Pool::builder(Connector { endpoint: Endpoint::new(setting, url)?, embedded: embedded.map(Into::into) })
+                .max_size(MAX_CONNECTIONS)
+                .wait_timeout(Some(CONNECTION_WAIT))
+                .create_timeout(Some(CONNECTION_WAIT))
+                .runtime(Runtime::Tokio1)
+                .build()?;
+        Ok(Self { pool, replica: None, schema: *schema, activity: Arc::default(), announces_writes: true })
     }
 
     pub(super) async fn verify_role(&self, setting: &str) -> anyhow::Result<()> {
@@ -150,7 +171,16 @@ impl Database {
         PoolUse { most: status.max_size, busy: status.size - status.available, waiting: status.waiting }
     }
 
+    pub async fn is_behind_pooler(&self) -> sqlx::Result<bool> {
+        Ok(self.lease().await?.behind_pooler)
+    }
+
+    pub(super) fn connector(&self) -> &Connector {
+        self.pool.manager()
+    }
+
     async fn lease(&self) -> sqlx::Result<Lease> {
+        self.activity.note_use();
         match self.pool.get().await {
             Ok(object) => Ok(Lease(Some(object))),
             Err(PoolError::Backend(error)) => Err(error),

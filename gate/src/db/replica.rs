@@ -4,8 +4,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use futures_util::FutureExt;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{SqlStr, query};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::db::Database;
@@ -15,19 +17,26 @@ use crate::db::connection::is_disconnect;
 const MAX_LAG: Duration = Duration::from_secs(2);
 const START_WAIT: Duration = Duration::from_secs(10);
 const CHECK_EVERY: Duration = Duration::from_millis(250);
+/// With no read for this long, the checks stop until the next, which the primary answers.
+const IDLE: Duration = Duration::from_secs(10);
 const REPLAY_POLL: Duration = Duration::from_millis(50);
 
 pub(super) struct Replica {
     standby: Database,
     /// When the last proof that it had caught up runs out.
     trusted_until: Mutex<Instant>,
+    wanted: Notify,
 }
 
 impl Replica {
+    pub(super) fn new(primary: &Database, url: &str) -> anyhow::Result<Self> {
+        let standby = Database::unchecked(&primary.schema, "DATABASE_READ_URL", url, None)?;
+        Ok(Self { standby, trusted_until: Mutex::new(Instant::now()), wanted: Notify::new() })
+    }
+
     /// Refuses a replica that answers and is the wrong one. One that is down is checked when it comes up.
     pub(super) async fn watch(primary: Database, url: &str) -> anyhow::Result<Arc<Self>> {
-        let standby = Database::unchecked(&primary.schema, "DATABASE_READ_URL", url)?;
-        let replica = Arc::new(Self { standby, trusted_until: Mutex::new(Instant::now()) });
+        let replica = Arc::new(Self::new(&primary, url)?);
         if let Ok(Err(error)) = timeout(START_WAIT, replica.verify(&primary)).await
             && !error.downcast_ref().is_some_and(is_down)
         {
@@ -40,6 +49,7 @@ impl Replica {
     /// The statement's outcome, or `None` if the primary must run it. A replica that hangs stops
     /// being trusted, which ends the wait.
     pub(super) async fn read(&self, sql: &SqlStr, arguments: &PgArguments) -> Option<sqlx::Result<Vec<PgRow>>> {
+        self.wanted.notify_one();
         let result = tokio::select! {
             biased;
             () = self.until_distrusted() => return None,
@@ -66,12 +76,19 @@ impl Replica {
     }
 
     async fn follow(self: Arc<Self>, primary: Database) {
-        let mut in_use = None;
+        let (mut in_use, mut wanted_at) = (None, Instant::now());
         loop {
+            let rests = wanted_at.elapsed() > IDLE;
+            if rests {
+                self.wanted.notified().await;
+            }
+            if rests || self.wanted.notified().now_or_never().is_some() {
+                wanted_at = Instant::now();
+            }
             let asked_at = Instant::now();
             let check = async {
                 // After a gap, another server may be answering at its address.
-                if in_use != Some(true) {
+                if rests || in_use != Some(true) {
                     self.verify(&primary).await?;
                 }
                 self.catch_up(&primary).await
@@ -89,7 +106,7 @@ impl Replica {
     }
 
     /// Tenants are numbers, so a copy of some other installation would answer with another company's rows.
-    async fn verify(&self, primary: &Database) -> anyhow::Result<()> {
+    pub(super) async fn verify(&self, primary: &Database) -> anyhow::Result<()> {
         self.standby.verify_role("DATABASE_READ_URL").await?;
         let identity = || {
             query("SELECT system_identifier, current_database()::text, pg_is_in_recovery() FROM pg_control_system()")

@@ -2,7 +2,10 @@
 
 use anyhow::{Context, bail};
 use mcp_gate_base::program;
-use sqlx::{AssertSqlSafe, Executor, PgConnection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgConnection};
+
+use super::connection::Endpoint;
+use super::role_settings;
 
 fn how_to_get_one() -> String {
     format!(
@@ -45,14 +48,16 @@ pub(super) async fn verify(connection: &mut PgConnection, setting: &str) -> anyh
 
 /// Creates `role` if it is missing, and gives it what serving needs. Returns false, and grants
 /// nothing, for a role that [`verify`] would refuse.
-pub(super) async fn provision(owner: &mut PgConnection, role: &str, password: Option<&str>) -> anyhow::Result<bool> {
+pub(super) async fn provision(owner: &mut PgConnection, role: &str, runtime: &Endpoint) -> anyhow::Result<bool> {
+    let url = runtime.options.to_url_lossy();
+    let password = url.password().map(|encoded| percent_encoding::percent_decode_str(encoded).decode_utf8_lossy());
     // DDL takes no parameters, so PostgreSQL's own format() does the quoting.
     let create: Option<String> = sqlx::query_scalar(
         "SELECT format('CREATE ROLE %I LOGIN PASSWORD %L', $1::text, $2::text)
          WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1::name)",
     )
     .bind(role)
-    .bind(password)
+    .bind(password.as_deref())
     .fetch_optional(&mut *owner)
     .await?;
     if let Some(create) = create {
@@ -65,8 +70,11 @@ pub(super) async fn provision(owner: &mut PgConnection, role: &str, password: Op
     if excess_power(owner, role).await?.is_some() {
         return Ok(false);
     }
+    let list = sqlx::query("INSERT INTO _gate_roles VALUES ($1, 'It serves.') ON CONFLICT DO NOTHING");
+    list.bind(role).execute(&mut *owner).await?;
     let grants: String = sqlx::query_scalar(include_str!("grants.sql")).bind(role).fetch_one(&mut *owner).await?;
     owner.execute(AssertSqlSafe(grants)).await.with_context(|| format!("cannot grant `{role}` its privileges"))?;
+    role_settings::apply(owner, role, runtime).await?;
     Ok(true)
 }
 

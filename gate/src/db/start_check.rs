@@ -53,7 +53,8 @@ impl Database {
             })?;
             compared?;
         }
-        self.verify_relations().await
+        self.verify_relations().await?;
+        self.verify_no_strangers().await
     }
 
     /// Refuses any set of applied migrations but this binary's own.

@@ -136,8 +136,10 @@ impl Tx {
     }
 
     pub async fn commit(self) -> sqlx::Result<()> {
-        // After a failed statement COMMIT quietly rolls back. The SELECT fails instead.
-        self.end("SELECT; COMMIT").await
+        if self.transaction.is_none() {
+            return Ok(());
+        }
+        self.database.clone().commit_and_announce(self.scope.tenant, |sql| self.end(sql)).await
     }
 
     /// Dropping a write rolls it back too, but costs its connection.

@@ -1,7 +1,7 @@
 //! Work that committed writes have left to do.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
@@ -9,6 +9,7 @@ use super::Server;
 use crate::access::accounts::mail;
 use crate::catalog::retention;
 
+/// The least time between two runs of a job.
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Does what is due now. A failure is logged, and the work stays due.
@@ -20,27 +21,37 @@ pub async fn run_due(server: &Server) {
 pub fn start(server: Arc<Server>) {
     tokio::spawn(async move {
         tokio::join!(
-            join_all(server.jobs.iter().map(|job| repeat(INTERVAL, || job(&server)))),
+            server.database.listen_for_writes(),
+            join_all(server.jobs.iter().map(|job| repeat(&server, || job(&server)))),
             join_all(server.workers.iter().map(|worker| worker(&server))),
-            repeat(INTERVAL, || send_mail(&server)),
-            repeat(retention::INTERVAL, || prune(&server))
+            repeat(&server, || send_mail(&server)),
+            keep_pruning(&server)
         );
     });
 }
 
-async fn send_mail(server: &Server) {
-    mail::send_due(&server.database, &server.options.mail).await;
+async fn send_mail(server: &Server) -> Option<Duration> {
+    mail::send_due(&server.database, &server.options.mail).await
 }
 
 async fn prune(server: &Server) {
     server.options.retention.prune(&server.database).await;
 }
 
-/// The first run comes soon whatever the pause, because a process may not live long.
-async fn repeat<F: Future>(pause: Duration, work: impl Fn() -> F) {
+/// The first run comes soon, because a process may not live long.
+async fn keep_pruning(server: &Server) {
     tokio::time::sleep(INTERVAL).await;
     loop {
-        work().await;
-        tokio::time::sleep(pause).await;
+        prune(server).await;
+        tokio::time::sleep(retention::INTERVAL).await;
+    }
+}
+
+async fn repeat<F: Future<Output = Option<Duration>>>(server: &Server, job: impl Fn() -> F) {
+    tokio::time::sleep(INTERVAL).await;
+    loop {
+        let looked_at = Instant::now();
+        let due_in = job().await;
+        server.database.rest(looked_at, due_in, INTERVAL).await;
     }
 }

@@ -13,4 +13,4 @@ pub(crate) mod runs;
 mod server;
 pub mod undo;
 
-pub use server::{Job, Server};
+pub use server::{Job, Server, Worker};

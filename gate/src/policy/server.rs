@@ -10,8 +10,12 @@ use crate::db::{Database, Tx, Within};
 use crate::values::error::Result;
 use crate::values::output::{ARGUMENT_NOTE, Output};
 
-/// Does the application's background work that is due. It logs its own failures.
-pub type Job = for<'a> fn(&'a Context) -> BoxFuture<'a, ()>;
+/// Does the application's background work that is due, and says how soon more will be if nothing is written
+/// meanwhile. It logs its own failures.
+pub type Job = for<'a> fn(&'a Context) -> BoxFuture<'a, Option<std::time::Duration>>;
+
+/// Background work that keeps its own time, as with [`Database::rest`].
+pub type Worker = for<'a> fn(&'a Context) -> BoxFuture<'a, ()>;
 
 pub struct Server {
     pub context: Context,
@@ -20,7 +24,7 @@ pub struct Server {
     /// Set while `serve` accepts OAuth tokens.
     pub oauth: Option<std::sync::Arc<OAuth>>,
     pub jobs: &'static [Job],
-    pub workers: &'static [Job],
+    pub workers: &'static [Worker],
     /// The application's, as clients are told it.
     pub version: &'static str,
 }

@@ -92,6 +92,7 @@ fn router(server: Arc<Server>, admission: Arc<Admission>, setup: Setup) -> Route
         .merge(oauth::metadata(catalog, server.oauth.as_deref()))
         .merge(setup.pages.route_layer(from_fn_with_state(admission, admit_page)))
         .route_layer(from_fn_with_state(Arc::new(setup.hosts), origin::check))
+        .route(mcp_gate_base::quiet::PATH, get(super::quiet::check))
         .route("/health", get("ok\n"))
         .route("/ready", get(ready))
         .with_state(server)

@@ -7,6 +7,7 @@ pub mod http;
 pub mod limits;
 mod oauth;
 mod own_requests;
+pub(crate) mod quiet;
 mod runs;
 pub mod scrape;
 mod socket;

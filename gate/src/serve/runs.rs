@@ -1,6 +1,7 @@
 //! Where a worker takes, keeps and ends a run. No tool leads here. Every request has passed the key check.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::CACHE_CONTROL;
@@ -8,8 +9,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use axum::{Extension, Json};
-use mcp_gate_base::runs::{Claim, Ending, Report};
+use mcp_gate_base::runs::{Claim, Ending, Offer, Report};
 
+use super::quiet;
 use crate::access::{Caller, keys};
 use crate::policy::Server;
 use crate::policy::runs::{claim, lease};
@@ -32,8 +34,15 @@ async fn take(
     if !keys::is_own(&request) {
         return Err((StatusCode::FORBIDDEN, "Only the agent's own key can start a run.".into()));
     }
+    let asked_at = Instant::now();
     let offer = claim::next(&server, &agent, &wanted).await.map_err(refusal)?;
-    Ok(([(CACHE_CONTROL, "no-store")], Json(offer)).into_response())
+    let mark = match offer {
+        Offer::Idle(_) => {
+            quiet::mark(&server.database, agent.tenant, asked_at).await.map_err(|it| refusal(it.into()))?
+        }
+        Offer::Run(_) => None,
+    };
+    Ok(([(CACHE_CONTROL, "no-store")], mark, Json(offer)).into_response())
 }
 
 async fn renew(

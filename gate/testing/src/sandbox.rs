@@ -182,7 +182,9 @@ impl Sandbox {
     }
 
     pub async fn arrange_in(&self, tenant: &str, sql: &str) {
-        let script = format!("SELECT enter(id, NULL, false) FROM tenants WHERE slug = '{tenant}'; {sql}");
+        // An idle server looks for work only when it is told of a write.
+        let script =
+            format!("NOTIFY gate_writes; SELECT enter(id, NULL, false) FROM tenants WHERE slug = '{tenant}'; {sql}");
         self.as_owner().await.execute(AssertSqlSafe(script)).await.unwrap();
     }
 

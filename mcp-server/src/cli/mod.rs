@@ -1,5 +1,6 @@
 //! The helpdesk's own commands. The gate brings the others.
 
+mod doctor;
 mod erase;
 mod export;
 mod import;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::ensure;
 use futures_util::future::LocalBoxFuture;
 use mcp_gate::catalog::Gate;
-use mcp_gate::console::{self, Console, Extension, database};
+use mcp_gate::console::{self, Console, Extension, Findings, database};
 use mcp_gate::db::Database;
 
+use super::doctor;
 use crate::exchange::seed;
 use crate::freshness::{Lag, Pace};
 use crate::state::State;
@@ -38,11 +39,7 @@ impl Extension for Settings {
         Box::pin(async {
             let embedder = self.semantic.embedder()?;
             if embedder.is_some() && !tickets_db::has_semantic_search(database).await? {
-                ensure!(
-                    console.database_url().is_none(),
-                    "the database is not set up for semantic search, which needs the pgvector extension: \
-                     run `tickets-mcp migrate` with TICKETS_EMBEDDING_URL set"
-                );
+                ensure!(console.database_url().is_none(), doctor::NO_SEMANTIC_SCHEMA);
                 self.after_migrating(console).await?;
             }
             Ok(Arc::new(State { embedder, outbox: self.outbox.clone(), pace: self.pace, lag: Lag::default() })
@@ -62,6 +59,18 @@ impl Extension for Settings {
 
     fn seed<'a>(&'a self, database: &'a Database, tenant: i64) -> LocalBoxFuture<'a, anyhow::Result<()>> {
         Box::pin(async move { seed::demo(database, tenant).await.map(drop) })
+    }
+
+    fn examine<'a>(
+        &'a self,
+        console: &'a Console,
+        database: Option<&'a Database>,
+        findings: &'a mut Findings,
+    ) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async move {
+            doctor::sources(console, database, findings).await;
+            doctor::semantic_search(console, &self.semantic, database, findings).await;
+        })
     }
 
     fn environment(&self) -> Vec<(String, String)> {

@@ -31,18 +31,20 @@ const DESTINATIONS_AT_ONCE: usize = 8;
 /// How long one destination may go on claiming before other work has its turn.
 const TURN: Duration = Duration::from_secs(2);
 
-/// Gives each destination with due deliveries one turn. Links to requests start with `public_url`.
-pub async fn deliver(database: &Database, settings: &Settings, public_url: &str) {
-    if let Err(error) = take_turns(database, settings, public_url).await {
-        tracing::error!(%error, "could not work through the outbox");
-    }
+/// Gives each destination with due deliveries one turn, and says how soon more are due. Links to requests start with `public_url`.
+pub async fn deliver(database: &Database, settings: &Settings, public_url: &str) -> Option<Duration> {
+    let taken = take_turns(database, settings, public_url).await;
+    taken
+        .inspect_err(|error| tracing::error!(%error, "could not work through the outbox"))
+        .unwrap_or(Some(Duration::ZERO))
 }
 
-async fn take_turns(database: &Database, settings: &Settings, public_url: &str) -> sqlx::Result<()> {
+async fn take_turns(database: &Database, settings: &Settings, public_url: &str) -> sqlx::Result<Option<Duration>> {
     let due = queue::due_destinations(database).await?;
     let turns = stream::iter(due).map(|destination| take_turn(database, settings, public_url, destination));
     let results: Vec<sqlx::Result<()>> = turns.buffer_unordered(DESTINATIONS_AT_ONCE).collect().await;
-    results.into_iter().collect()
+    results.into_iter().collect::<sqlx::Result<()>>()?;
+    database.time_until("next_delivery_at()", &[]).await
 }
 
 async fn take_turn(

@@ -2,7 +2,7 @@
 //!
 //! All progress is in the table, and each batch commits alone, so a killed server loses one batch at most.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -16,18 +16,19 @@ const BATCH: usize = 16;
 /// How long it goes on starting batches before it returns.
 const TURN: Duration = Duration::from_secs(5);
 
-/// Indexes for one turn, if semantic search is on.
-pub async fn index(database: &Database, embedder: &Embedder) {
+/// Indexes for one turn, if semantic search is on. After a failure it is due again at once.
+pub async fn index(database: &Database, embedder: &Embedder) -> Option<Duration> {
     static LAST_FAILURE: Mutex<Option<String>> = Mutex::new(None);
     let failure = take_turn(database, embedder).await.err().map(|error| format!("{error:#}"));
     // It is tried every second, so only a change is worth a line.
-    let Ok(mut last) = LAST_FAILURE.lock() else { return };
+    let mut last = LAST_FAILURE.lock().unwrap_or_else(PoisonError::into_inner);
     match &failure {
         _ if failure == *last => {}
         Some(cause) => tracing::warn!("tickets are not being indexed for semantic search: {cause}"),
         None => tracing::info!("indexing for semantic search has resumed"),
     }
     *last = failure;
+    last.is_some().then_some(Duration::ZERO)
 }
 
 /// Tenants take one batch each in turn, so that a large import does not hold up the others.

@@ -45,10 +45,11 @@ struct Row<'a> {
 impl Pass<'_> {
     /// A first load is silent, as an import is. A later one goes through the triggers, as any change does.
     pub(super) async fn begin_load(&self, is_first: bool) -> sqlx::Result<Tx> {
+        let database = self.database.announcing_writes(true);
         if is_first {
-            return load::begin(self.database, self.source.tenant).await;
+            return load::begin(&database, self.source.tenant).await;
         }
-        let mut tx = self.database.write(Scope::team(self.source.tenant)).await?;
+        let mut tx = database.write(Scope::team(self.source.tenant)).await?;
         accounts::audit_as(&mut tx, "sync", None).await?;
         load::hold_off_loads(&mut tx).await?;
         Ok(tx)

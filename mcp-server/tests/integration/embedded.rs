@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
+use crate::support::{Running, assert_mentions, json, plain_http};
+
 const NOBODY: u32 = 65534;
 
 /// A data folder of its own, whose database is stopped afterwards.
@@ -90,6 +92,31 @@ fn simultaneous_first_starts_share_one_database_that_survives_a_stop() {
     assert!(install.run("db stop").contains("Stopped"));
     assert!(install.run("db stop").contains("not running"));
     assert_eq!(install.run("tenant list").lines().count(), 5);
+}
+
+#[tokio::test]
+async fn a_running_server_outlives_a_stop_and_a_backup() {
+    let install = Install::at("data");
+    let key = install.run("key create --agent support");
+    let server = Running::start(&mut install.command("serve --bind 127.0.0.1:0"));
+    let ready =
+        async || plain_http().build().unwrap().get(format!("{}/ready", server.url)).send().await.unwrap().status();
+    assert_mentions(&install.run("db stop"), &["Stopped", "db backup"]);
+    server.client(key.trim()).call("count_tickets", json!({})).await;
+    assert_eq!(ready().await, 200);
+
+    install.run("db backup copy");
+    assert_eq!(ready().await, 200);
+    assert_mentions(&fail(&mut install.command("db backup copy")), &["exists already"]);
+    assert_mentions(&fail(&mut install.command("db backup data/inner")), &["inside the data folder"]);
+    let mut copy = Install::at("unused");
+    copy.data_dir = install.scratch.path().join("copy");
+    assert_mentions(&copy.run("key list"), &["support"]);
+
+    install.run("db stop");
+    fs::rename(&install.data_dir, install.scratch.path().join("moved")).unwrap();
+    assert_eq!(ready().await, 503);
+    assert!(!install.data_dir.exists());
 }
 
 #[test]

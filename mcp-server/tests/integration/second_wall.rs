@@ -142,7 +142,9 @@ async fn serve_refuses_a_role_that_row_security_would_not_hold() {
 async fn a_schema_with_a_gap_is_refused() {
     let helpdesk = Helpdesk::demo();
     let count = || helpdesk.run(&["call", "--agent", "support", "count_tickets"]);
-    helpdesk.arrange("CREATE TABLE things (LIKE entity_columns INCLUDING ALL); GRANT SELECT ON things TO PUBLIC").await;
+    helpdesk
+        .arrange("CREATE TABLE things (LIKE entity_columns INCLUDING ALL); GRANT SELECT ON things TO gate_test")
+        .await;
     assert_mentions(&count().failure(), &["`things`", "secure_table"]);
     helpdesk.arrange("CALL secure_table('things')").await;
     assert_mentions(&count().failure(), &["`things`", "audit_table"]);

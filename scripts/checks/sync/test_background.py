@@ -48,6 +48,16 @@ class Background(SyncCase):
         self.remote.comment(ticket, "Thank you", "customer")
         self.eventually("the other replica", lambda: shows("Thank you"))
 
+    def test_a_resting_server_sends_what_another_process_queues_long_before_its_next_pass(self) -> None:
+        [ticket] = self.mirrored("Printer")
+        for pooling in ["direct", "pooled"]:
+            server = self.serve(TICKETS_SYNC_INTERVAL="3600", TICKETS_DATABASE_POOLING=pooling)
+            time.sleep(3)
+            self.answer(ticket, pooling)
+            self.eventually("the reply", lambda: not self.writes(), seconds=8)
+            server.kill()
+        self.assertEqual(self.sent(ticket), [("direct", True), ("pooled", True)])
+
     def test_stdio_syncs(self) -> None:
         [ticket] = self.mirrored("Printer")
         self.answer(ticket, "It ships today")

@@ -136,16 +136,33 @@ pub async fn queue_for_forgotten_password(tx: &mut Tx, email: &str) -> sqlx::Res
     Ok(())
 }
 
-/// Sends the mail that is due. A process with no mail settings leaves it to one that has them.
-pub async fn send_due(database: &Database, options: &MailOptions) {
-    if given(&options.smtp_url).is_some()
-        && let Err(cause) = send_for_each_tenant(database, options).await
-    {
-        tracing::error!("cannot send mail: {cause}");
+/// Sends the mail that is due, and says how soon more will be. A process with no mail settings leaves it to one that has them.
+pub async fn send_due(database: &Database, options: &MailOptions) -> Option<Duration> {
+    given(&options.smtp_url)?;
+    let sent = send_for_each_tenant(database, options).await;
+    sent.inspect_err(|cause| tracing::error!("cannot send mail: {cause}")).unwrap_or(Some(Duration::ZERO))
+}
+
+/// Signs in to the mail server and sends nothing. Says what can be sent, or `None` if no mail is set up.
+pub async fn try_settings(options: &MailOptions) -> anyhow::Result<Option<String>> {
+    let (relay, outcome) = match (given(&options.smtp_url), given(&options.mail_from)) {
+        (None, None) => return Ok(None),
+        (Some(_), None) => {
+            (options.relay("localhost"), format!("invites and password resets also need {}", setting("MAIL_FROM")))
+        }
+        (_, Some(_)) => (Mailer::new(options).map(|it| it.relay), format!("links lead to {}", options.public_url())),
+    };
+    match relay.map_err(anyhow::Error::msg)?.test().await {
+        Ok(()) => Ok(Some(format!("the mail server lets us in; {outcome}"))),
+        Err(failure) => anyhow::bail!(
+            "{failure}. Check the host, port, user and password in {}: smtps://USER:PASSWORD@HOST for port 465, or \
+             smtp://USER:PASSWORD@HOST?tls=required for 587",
+            setting("SMTP_URL")
+        ),
     }
 }
 
-async fn send_for_each_tenant(database: &Database, options: &MailOptions) -> anyhow::Result<()> {
+async fn send_for_each_tenant(database: &Database, options: &MailOptions) -> anyhow::Result<Option<Duration>> {
     for tenant in database.outside_tenants::<Tenant>(query("SELECT * FROM tenants_with_due_mail()")).await? {
         let mailer = Mailer::new(options).map_err(anyhow::Error::msg)?;
         for _ in 0..MAILS_PER_TURN {
@@ -154,7 +171,7 @@ async fn send_for_each_tenant(database: &Database, options: &MailOptions) -> any
             }
         }
     }
-    Ok(())
+    Ok(database.time_until("next_mail_at()", &[]).await?)
 }
 
 struct Mailer {

@@ -45,6 +45,12 @@ impl From<sqlx::Error> for Refusal {
     }
 }
 
+/// Asks the issuer for its signing keys.
+pub async fn count_keys(config: &Config) -> anyhow::Result<usize> {
+    signatures::install();
+    Ok(issuer::Issuer::new(&config.issuer)?.public_keys().await?.len())
+}
+
 /// Our own keys hold no dot.
 pub fn is_token(secret: &str) -> bool {
     secret.contains('.')

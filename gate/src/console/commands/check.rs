@@ -2,8 +2,9 @@
 
 use super::operator::{one_line, tenants};
 use super::{Console, database, print};
+use crate::catalog::freedom::Freedom;
 use crate::catalog::{Gate, design, reach};
-use crate::db::Scope;
+use crate::db::{Database, Scope};
 use crate::policy::rules::names;
 
 #[derive(clap::Args)]
@@ -26,25 +27,39 @@ impl Check {
         {
             print(format_args!("The names in rules and scopes were not looked up: {error:#}"))?;
         }
-        let faults = design::faults(console.app.catalog);
-        anyhow::ensure!(faults.is_empty(), "the design check failed:\n{}", faults.join("\n"));
+        require_good_design(console)?;
         print("Every operation passes the design check.")
     }
 
     async fn warn_of_names(&self, console: &Console, gate: &Gate) -> anyhow::Result<()> {
-        let freedoms = gate.agents().iter().filter_map(|(agent, _)| Some((agent, gate.freedom(agent)?)));
-        let naming = Vec::from_iter(freedoms.filter(|(_, freedom)| !freedom.names.is_empty()));
-        if naming.is_empty() && self.tenant.is_none() {
+        if naming(gate).is_empty() && self.tenant.is_none() {
             return Ok(());
         }
-        let database = database::open(console).await?;
-        for tenant in tenants(&database, self.tenant.as_deref()).await? {
-            for (agent, freedom) in &naming {
-                for missing in names::missing(freedom, &mut database.read(Scope::team(tenant.id))).await? {
-                    print(one_line(&format!("Warning for {agent} in {}: {missing}.", tenant.slug)))?;
-                }
+        missing_names(gate, &database::open(console).await?, self.tenant.as_deref()).await?.iter().try_for_each(print)
+    }
+}
+
+pub fn require_good_design(console: &Console) -> anyhow::Result<()> {
+    let faults = design::faults(console.app.catalog);
+    anyhow::ensure!(faults.is_empty(), "the design check failed:\n{}", faults.join("\n"));
+    Ok(())
+}
+
+/// A warning for each name in a rule or a scope that the tenant lacks, or that any tenant does.
+pub async fn missing_names(gate: &Gate, database: &Database, tenant: Option<&str>) -> anyhow::Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for tenant in tenants(database, tenant).await? {
+        for (agent, freedom) in naming(gate) {
+            for missing in names::missing(freedom, &mut database.read(Scope::team(tenant.id))).await? {
+                warnings.push(one_line(&format!("Warning for {agent} in {}: {missing}.", tenant.slug)));
             }
         }
-        Ok(())
     }
+    Ok(warnings)
+}
+
+/// The agents whose rules or scope name records.
+fn naming(gate: &Gate) -> Vec<(&str, &Freedom)> {
+    let freedoms = gate.agents().iter().filter_map(|(agent, _)| Some((agent, gate.freedom(agent)?)));
+    freedoms.filter(|(_, freedom)| !freedom.names.is_empty()).collect()
 }

@@ -92,8 +92,8 @@ fn docker_entry(grant: &GrantFlags) -> Value {
     json!({ "command": docker.to_string_lossy(), "args": ([&exec[..], &stdio_arguments(grant)].concat()) })
 }
 
-/// The starts of the names of the settings for approvals, retention and mail.
-const WRITE_SETTINGS: &[&str] = &["APPROVAL", "MAX", "MAIL", "SMTP", "PUBLIC", "RETENTION"];
+/// The starts of the names of the settings for approvals, pooling, retention and mail.
+const WRITE_SETTINGS: &[&str] = &["APPROVAL", "DATABASE_POOLING", "MAX", "MAIL", "SMTP", "PUBLIC", "RETENTION"];
 
 /// A client starts the server in another folder and with hardly any environment, so this spells everything out.
 pub fn local_entry(grant: &GrantFlags, console: &Console) -> anyhow::Result<Value> {

@@ -3,6 +3,7 @@
 mod approvals;
 mod check;
 mod connect;
+mod doctor;
 mod grant;
 mod health;
 mod kept_key;
@@ -38,6 +39,8 @@ pub enum Command {
     Approvals(approvals::ApprovalsCommand),
     /// Validate every agent config and tool, and print what each agent can do
     Check(check::Check),
+    /// Try the database, the configs and every outside service, and name the fix for each fault
+    Doctor,
     /// Try an agent's rules on its past writes
     #[command(subcommand)]
     Rules(rules::RulesCommand),
@@ -82,6 +85,7 @@ impl Command {
             Self::Call(command) => command.run(console).await,
             Self::Approvals(command) => command.run(console).await,
             Self::Check(command) => command.run(console).await,
+            Self::Doctor => doctor::run(console).await,
             Self::Rules(command) => command.run(console).await,
             Self::Pause(command) => command.run(console, true).await,
             Self::Resume(command) => command.run(console, false).await,

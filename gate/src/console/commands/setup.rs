@@ -1,6 +1,7 @@
 //! The commands that set the database up, and stop it.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use mcp_gate_base::program;
 
 use super::database::{open, owner, set_up};
 use super::{Console, print};
@@ -46,13 +47,30 @@ impl TenantCommand {
 
 #[derive(clap::Subcommand)]
 pub enum DbCommand {
-    /// Stop the embedded database; the next command starts it again
+    /// Stop the embedded database; the next command starts it again, as does a running server that needs it
     Stop,
+    /// Copy the embedded database to a new folder, which is safe while servers run
+    Backup { folder: std::path::PathBuf },
 }
 
 impl DbCommand {
     pub async fn run(self, console: &Console) -> anyhow::Result<()> {
-        let was_running = embedded::stop(&console.data_dir()?).await?;
-        print(if was_running { "Stopped the embedded database." } else { "The embedded database was not running." })
+        let data_dir = console.data_dir()?;
+        match self {
+            Self::Stop if embedded::stop(&data_dir).await? => print(
+                "Stopped the embedded database. A command or a running server starts it again when it needs it, \
+                 so copy it with `db backup FOLDER`.",
+            ),
+            Self::Stop => print("The embedded database was not running."),
+            Self::Backup { folder } => {
+                ensure!(
+                    console.database_url().is_none(),
+                    "DATABASE_URL is set, and this copies only the embedded database. Back yours up with pg_dump"
+                );
+                embedded::back_up(&data_dir, &folder).await?;
+                let (folder, setting) = (folder.display(), program::setting("DATA_DIR"));
+                print(format_args!("Copied the embedded database to {folder}. To use the copy, set {setting} to it."))
+            }
+        }
     }
 }

@@ -86,8 +86,13 @@ function mark(row, kind, text) {
 const wordsOf = (row) => all(".change, .route", row).map((part) => part.textContent).join();
 const number = (id) => Number(id.split("-")[1]);
 let newest = null;
+// While the server says that this holds, nothing has happened, and the database is left alone.
+let quietMark = null;
+const isQuiet = async () => quietMark && (await fetch("/quiet", { headers: { "Quiet-Mark": quietMark } })).status === 204;
 
 async function pulse() {
+  if (await isQuiet()) return;
+  quietMark = null;
   const response = await fetch(`/approvals/pulse?entry=${form.dataset.entry}`, { redirect: "manual" });
   if (response.type === "opaqueredirect") return say("You are signed out. Sign in again", "/approvals");
   const { waiting, disturbed, ended, entry } = await response.json();
@@ -125,6 +130,7 @@ async function pulse() {
   document.getElementById("total").textContent = `${waiting.length} waiting`;
   document.title = document.title.replace(/\(\d+\)/, `(${waiting.length})`);
   refresh();
+  if (unseen.length === 0) quietMark = response.headers.get("Quiet-Mark");
 }
 
 // A pulse that fails, as when the person stops the page or the server restarts, is simply followed by the next.
@@ -136,3 +142,5 @@ async function pulse() {
 })();
 
 window.addEventListener("pageshow", refresh);
+// A server does not hear what other processes write while its database is asleep.
+window.addEventListener("focus", () => (quietMark = null));

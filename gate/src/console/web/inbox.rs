@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Json;
 use axum::extract::{Form, Query, State};
 use axum::http::HeaderMap;
-use axum::response::Html;
+use axum::response::{Html, IntoResponse};
 use serde::Deserialize;
 
 use super::inbox_page::Inbox;
@@ -18,8 +19,9 @@ use crate::console::review::records::{self, Depth, Record};
 use crate::db::Scope;
 use crate::policy::Server;
 use crate::policy::approvals::list::{self, Listing, PAGE_SIZE, Which};
-use crate::policy::approvals::pulse::{self, Pulse};
+use crate::policy::approvals::pulse;
 use crate::policy::approvals::{ApprovalId, ApprovalStatus, conversation, stale};
+use crate::serve::quiet;
 use crate::values::types::{Kind, kind, parse_id};
 
 const QUESTION: Depth = Depth { messages: 1, skipped: 0, characters: 600, only_from_outsiders: true };
@@ -62,9 +64,11 @@ pub async fn pulse(
     State(site): State<Arc<Site>>,
     session: Session,
     Query(known): Query<Known>,
-) -> Result<Json<Pulse>, Problem> {
-    let mut tx = site.server.database.read(Scope::team(session.tenant));
-    Ok(Json(pulse::take(site.server.gate.catalog(), session.approver.role, known.entry, &mut tx).await?))
+) -> Result<impl IntoResponse, Problem> {
+    let (database, asked_at) = (&site.server.database, Instant::now());
+    let mut tx = database.read(Scope::team(session.tenant));
+    let pulse = pulse::take(site.server.gate.catalog(), session.approver.role, known.entry, &mut tx).await?;
+    Ok((quiet::mark(database, session.tenant, asked_at).await?, Json(pulse)))
 }
 
 #[derive(Deserialize)]

@@ -3,6 +3,7 @@
 //! It outlives the process that started it, so that commands and stdio clients share one server.
 //! The data folder holds `postgres/` (the cluster and its socket), `passwords`, `postgres.log` and `lock`.
 
+mod backup;
 mod binaries;
 mod cluster;
 mod create;
@@ -19,6 +20,7 @@ use mcp_gate_base::program::{name, prefix, setting};
 use nix::unistd::geteuid;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use backup::back_up;
 use cluster::Cluster;
 use passwords::Passwords;
 
@@ -51,6 +53,34 @@ pub async fn start(data_dir: &Path) -> anyhow::Result<Urls> {
     started.with_context(|| format!("cannot start the embedded database in {}", data_dir.display()))
 }
 
+/// Like [`start`], but it never creates one: its folder may have been moved or deleted under a running server.
+pub(super) async fn restart(data_dir: &Path) -> anyhow::Result<Urls> {
+    ensure!(exists(data_dir), "the embedded database in {} is gone", data_dir.display());
+    start(data_dir).await
+}
+
+/// What [`start`] would find.
+pub enum Condition {
+    NotCreated,
+    Stopped,
+    Running(Urls),
+}
+
+/// Starts and creates nothing. It fails if the passwords or PostgreSQL's programs are missing.
+pub fn condition(data_dir: &Path) -> anyhow::Result<Condition> {
+    if !exists(data_dir) {
+        return binaries::find(None).map(|_| Condition::NotCreated);
+    }
+    let (passwords, socket_dir) = (Passwords::read(data_dir)?, socket::folder(&absolute(data_dir)?.join("postgres"))?);
+    programs(data_dir)?;
+    Ok(if socket::answers(&socket_dir) { Condition::Running(urls(passwords, &socket_dir)) } else { Condition::Stopped })
+}
+
+/// A folder that we may not look into counts, so that the next step says why.
+fn exists(data_dir: &Path) -> bool {
+    data_dir.join("postgres").try_exists().unwrap_or(true)
+}
+
 /// Stops the database in `data_dir`. Returns whether it was running.
 pub async fn stop(data_dir: &Path) -> anyhow::Result<bool> {
     let folder = absolute(data_dir)?;
@@ -77,11 +107,14 @@ fn start_blocking(data_dir: &Path) -> anyhow::Result<Urls> {
     let passwords = Passwords::read(data_dir)?;
     let socket_dir = socket::folder(&cluster_dir)?;
     Cluster::open(&cluster_dir)?.start(&socket_dir, &data_dir.join("postgres.log"))?;
+    Ok(urls(passwords, &socket_dir))
+}
 
-    let host = utf8_percent_encode(&socket_dir, NON_ALPHANUMERIC);
+fn urls(passwords: Passwords, socket_dir: &str) -> Urls {
+    let host = utf8_percent_encode(socket_dir, NON_ALPHANUMERIC);
     let url =
         |role, password| format!("postgres://{role}:{password}@localhost:5432/postgres?host={host}&sslmode=disable");
-    Ok(Urls { owner: url(owner_role(), passwords.owner), runtime: url(format!("{}_app", prefix()), passwords.runtime) })
+    Urls { owner: url(owner_role(), passwords.owner), runtime: url(format!("{}_app", prefix()), passwords.runtime) }
 }
 
 fn stop_blocking(data_dir: &Path) -> anyhow::Result<bool> {

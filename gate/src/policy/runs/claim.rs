@@ -15,7 +15,7 @@ use crate::values::types::parse_id;
 
 const MOST_GIVEN_UP: usize = 20;
 /// When the run `q` may be tried again after a failure: in 30 seconds, then 5 minutes, then 50.
-const RESTED: &str = "q.failed_at + interval '30 seconds' * 10 ^ least(q.tries - 1, 2)";
+pub(crate) const RESTED: &str = "q.failed_at + interval '30 seconds' * 10 ^ least(q.tries - 1, 2)";
 
 /// The run that has waited longest, of those whose record the agent can see.
 pub async fn next(server: &Server, agent: &Caller, claim: &Claim) -> Result<Offer> {

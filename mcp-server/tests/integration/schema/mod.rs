@@ -4,6 +4,7 @@ mod adoption;
 mod auditing;
 mod grants;
 mod start_check;
+mod strangers;
 
 use mcp_gate::db::{Database, Owner, Schema};
 use sqlx::migrate::{Migration, MigrationType, Migrator};

@@ -35,13 +35,12 @@ async fn every_reachable_relation_is_secured_and_audited_or_excused() {
         ),
         (
             "CREATE TABLE visits (LIKE entity_columns INCLUDING ALL) PARTITION BY LIST (tenant_id);
-             CREATE TABLE all_visits PARTITION OF visits DEFAULT; GRANT SELECT ON all_visits TO PUBLIC;
+             CREATE TABLE all_visits PARTITION OF visits DEFAULT; CALL limit_access('all_visits', '{SELECT}');
              CALL secure_table('visits'); CALL audit_table('visits', 'visit', 'VIS')",
             "`all_visits` has no row security",
-            "REVOKE ALL ON all_visits FROM PUBLIC",
+            "CALL limit_access('all_visits', '{}')",
         ),
         ("CREATE POLICY anyone ON books USING (true)", "`books` has a policy", "DROP POLICY anyone ON books"),
-        ("GRANT TRUNCATE ON books TO PUBLIC", "`books` can be emptied", "REVOKE ALL ON books FROM PUBLIC"),
     ];
     let (place, mut scripts) = (Helpdesk::unmigrated(), vec![BOOKS]);
     for (gap, complaint, mend) in gaps {
@@ -52,6 +51,8 @@ async fn every_reachable_relation_is_secured_and_audited_or_excused() {
         migrate(&place, &application(&scripts)).await.unwrap();
         start(&place, &application(&scripts)).await.unwrap();
     }
+    as_owner(&place, "GRANT TRUNCATE ON books TO gate_test").await;
+    assert_mentions(&refusal(&place, &application(&scripts)).await, &["`books` can be emptied"]);
 }
 
 #[tokio::test]
