@@ -5,7 +5,7 @@ export RUST_TEST_THREADS ?= $(shell cores=$$(getconf _NPROCESSORS_ONLN); echo $$
 
 .PHONY: help build run run-semantic test test-semantic test-llama test-nat reference test-faults test-deploy
 .PHONY: release-dump test-labs time-rebuild fuzz lint bench bench-scale bench-import surface-costs lab inspector-tools
-.PHONY: eval eval-tools logs rebuild postgres rehearse test-sync bench-sync bench-mail bench-jobs demo
+.PHONY: eval eval-tools logs rebuild postgres rehearse test-sync bench-sync bench-mail bench-jobs bench-idle demo
 
 # A target with two hashes is listed. The others are for maintainers.
 help:
@@ -27,8 +27,7 @@ run-semantic: build
 	@scripts/with-semantic scripts/run
 
 test: postgres ## Run the tests
-	cargo test --locked --workspace
-	@$(MAKE) --no-print-directory test-sync
+	@scripts/with-test-database sh -c 'cargo test --locked --workspace && make --no-print-directory test-sync'
 
 # Syncs with a real Gitea, Dovecot and Mailpit, which it installs, and with stand-ins for the other helpdesks.
 # KINDS="jira mailbox" chooses some.
@@ -58,7 +57,7 @@ reference: build
 test-faults: postgres build
 	TICKETS_FAULT_ROUNDS=100 python3 scripts/checks/faults.py
 
-# Checks replicas, PgBouncer, TLS, a standby and backups. Needs nginx and pgbouncer.
+# Checks replicas, PgBouncer, TLS, a standby, backups and hosted PostgreSQL. Needs nginx, pgbouncer and micromamba.
 test-deploy: postgres build
 	python3 scripts/checks/deploy.py
 
@@ -112,6 +111,11 @@ bench-sync: postgres
 bench-mail: postgres
 	$(if $(TICKETS_BENCH_BINARY),,cargo build --release --locked --package tickets-mcp --package tickets-agent)
 	python3 scripts/checks/sync/mail_benchmark.py $(ARGS)
+
+# Counts the statements that an idle server sends in a minute.
+bench-idle: postgres build
+	@scripts/install-mail
+	python3 scripts/checks/idle_statements.py
 
 # Counts the tokens that each tool surface costs.
 surface-costs: postgres

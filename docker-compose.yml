@@ -133,6 +133,7 @@ services:
       LLM_BASE_URL:
       LLM_MODEL:
       LLM_API_KEY:
+      LLM_EXTRA_BODY:
     volumes:
       - ./agent-config:/agent-config:ro
       - keys:/keys:ro

@@ -25,6 +25,7 @@ class Reply:
     status: int
     text: str
     cookies: list[str]
+    headers: dict[str, str]
 
 
 @dataclass
@@ -42,7 +43,8 @@ class Site:
             with closing(connection):
                 connection.request("GET" if body is None else "POST", path, body, headers or {})
                 reply = connection.getresponse()
-                return Reply(reply.status, reply.read().decode(), reply.headers.get_all("Set-Cookie", []))
+                cookies = reply.headers.get_all("Set-Cookie", [])
+                return Reply(reply.status, reply.read().decode(), cookies, dict(reply.getheaders()))
         except (OSError, HTTPException) as error:
             raise NoAnswer(repr(error)) from error
 

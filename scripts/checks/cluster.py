@@ -25,12 +25,29 @@ def postgres_programs() -> Path:
     raise SystemExit("Set TICKETS_PG_BIN to the folder of PostgreSQL's initdb.")
 
 
+def programs_of(major: int) -> Path:
+    """That version of PostgreSQL, from conda-forge. TICKETS_PG_VERSIONS_DIR names another folder to install it in."""
+    # Root runs PostgreSQL as another user, who cannot enter root's home.
+    usual = Path("/opt" if ACCOUNT else Path.home() / ".local/opt", "tickets-mcp/versions")
+    prefix = Path(os.environ.get("TICKETS_PG_VERSIONS_DIR") or usual, f"pg{major}")
+    if not (prefix / "bin/postgres").exists():
+        create = ["micromamba", "create", "-qy", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
+        subprocess.run([*create, f"postgresql={major}"], check=True)
+    return prefix / "bin"
+
+
 class Cluster:
     """Running once made. With `tls` it takes no other connections; with `primary` it is a standby of that."""
 
-    def __init__(self, sandbox: Sandbox, tls: Authority | None = None, primary: "Cluster | None" = None) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        tls: Authority | None = None,
+        primary: "Cluster | None" = None,
+        programs: Path | None = None,
+    ) -> None:
         self.folder, self.port, self.tls = sandbox.folder("postgres"), sandbox.port(), tls
-        self.data, self.programs = self.folder / "data", postgres_programs()
+        self.data, self.programs = self.folder / "data", programs or postgres_programs()
         if primary:
             copy = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--dbname", primary.url("postgres")]
             self.create("pg_basebackup", *copy)

@@ -1,6 +1,7 @@
-"""Checks docker-compose.yml without an engine, by running each service's command and environment as a local process.
+"""Checks docker-compose.yml without an engine. Each service of our own image runs in the root that image.py makes.
 
-Only host names, ports and mounted paths are translated. The images themselves are not built or run.
+Only ports are translated. The build stage, the networks and the other images are not run: PostgreSQL and the demo are
+this machine's own programs, with their services' commands.
 """
 
 import json
@@ -11,20 +12,20 @@ import subprocess
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from urllib.request import Request, urlopen
 
 from cluster import postgres_programs
+from image import DOCKERFILE, Image, Service, built_programs
 from make_demo import check_demo
 from processes import (
-    AGENT_BINARY,
-    BINARY,
     READ_TOOLS,
     REFUNDED_TICKETS,
     ROOT,
     expect,
+    expect_mention,
     free_port,
     open_chat_link,
     run,
@@ -32,11 +33,61 @@ from processes import (
     wait_until_healthy,
 )
 
-Service = dict[str, Any]
+PORTS = {port: str(free_port()) for port in ["5432", "8080", "8081", "8090"]}
+OUTSIDE = {"PATH": os.environ["PATH"]}
 
-DOCKERFILE = (ROOT / "Dockerfile").read_text()
-DATABASE_PORT, SERVER_PORT, AGENT_PORT = free_port(), free_port(), free_port()
-KEYS_VOLUME = TemporaryDirectory()
+
+def local(text: str) -> str:
+    """Moves a port to a free one, on loopback alone."""
+    return re.sub(rf"\b({'|'.join(PORTS)})\b", lambda port: PORTS[port[0]], text.replace("0.0.0.0", "127.0.0.1"))
+
+
+def config(*options: str | Path) -> dict[str, Service]:
+    compose = ["docker-compose", "--env-file", os.devnull, "--file", str(ROOT / "docker-compose.yml")]
+    return dict(json.loads(run([*compose, *map(str, options), "config", "--format", "json"], OUTSIDE))["services"])
+
+
+@dataclass
+class Container:
+    image: Image
+    service: Service
+
+    def line(self, *command: str) -> list[str]:
+        # A name with no value is passed on only if it is set outside.
+        own = {name: value for name, value in self.service["environment"].items() if value is not None}
+        env = {name: local(value) for name, value in (self.image.env | own).items()}
+        return self.image.container(self.service, env, command)
+
+    def own_line(self, *arguments: str) -> list[str]:
+        entrypoint = self.service.get("entrypoint") or self.image.defaults["ENTRYPOINT"]
+        return self.line(*entrypoint, *(arguments or self.service.get("command") or self.image.defaults["CMD"]))
+
+    def run(self, *arguments: str) -> str:
+        """As `docker compose run` does."""
+        return run(self.own_line(*arguments), OUTSIDE)
+
+    def execute(self, *command: str, stdin: str = "") -> str:
+        """As `docker compose exec` does."""
+        return run(self.line(*command), OUTSIDE, stdin)
+
+    @contextmanager
+    def up(self) -> Iterator[tuple[subprocess.Popen[str], Path]]:
+        """Gives its process and its log, once it is healthy."""
+        health = [local(word) for word in self.service["healthcheck"]["test"][1:]]
+        health += [] if "--url" in health else ["--url", local("http://127.0.0.1:8080")]
+        with NamedTemporaryFile("w") as output:
+            with stopping(subprocess.Popen(self.own_line(), env=OUTSIDE, stderr=output, text=True)) as process:
+                wait_until_healthy(process, self.line(*health), OUTSIDE)
+                yield process, Path(output.name)
+            expect("the status after `docker stop`", process.returncode, 0)
+            expect("complaints in its log", re.findall(r".*(?:WARN|ERROR).*", Path(output.name).read_text()), [])
+
+
+def containers(services: dict[str, Service], programs: Path) -> dict[str, Container]:
+    """The services that are built from the Dockerfile's last stage."""
+    image, builds = Image(programs, list(services)), {name: it.get("build", {}) for name, it in services.items()}
+    ours = [name for name, build in builds.items() if build.get("context") == str(ROOT) and "target" not in build]
+    return {name: Container(image, services[name]) for name in ours}
 
 
 def check_declarations(services: dict[str, Service]) -> None:
@@ -67,7 +118,7 @@ def postgres(service: Service) -> Iterator[None]:
             "PATH": f"{postgres_programs()}{os.pathsep}{os.defpath}",
             "PGDATA": f"{folder}/data",
             "PGHOST": "127.0.0.1",
-            "PGPORT": str(DATABASE_PORT),
+            "PGPORT": PORTS["5432"],
             "PGUSER": settings["POSTGRES_USER"],
             "PGPASSWORD": settings["POSTGRES_PASSWORD"],
         }
@@ -83,65 +134,46 @@ def postgres(service: Service) -> Iterator[None]:
             yield
 
 
-def translated(text: str, service: Service) -> str:
-    """Turns a container's addresses and paths into local ones."""
-    text = text.replace("@postgres:5432/", f"@127.0.0.1:{DATABASE_PORT}/")
-    for theirs, ours in {8080: SERVER_PORT, 8081: AGENT_PORT}.items():
-        text = re.sub(rf"(0\.0\.0\.0|127\.0\.0\.1|server):{theirs}\b", f"127.0.0.1:{ours}", text)
-    for volume in service.get("volumes", []):
-        if text.startswith(volume["target"]):
-            source = KEYS_VOLUME.name if volume["source"] == "keys" else volume["source"]
-            return text.replace(volume["target"], source, 1)
-    return text
-
-
-def environment(service: Service) -> dict[str, str]:
-    """The image's environment under the service's."""
-    inside: dict[str, str] = dict(re.findall(r"^ENV (\w+)=(.*)", DOCKERFILE, re.MULTILINE))
-    # A name with no value is passed on only if it is set outside.
-    inside |= {name: value for name, value in service["environment"].items() if value is not None}
-    return {name: translated(value, service) for name, value in inside.items()} | {"PATH": str(Path(BINARY).parent)}
-
-
-def check_agent(service: Service, key_service: Service) -> None:
-    make_key = [BINARY, *(translated(word, key_service) for word in key_service["command"])]
-    first_up, second_up = (run(make_key, environment(key_service)) for _every_up in range(2))
+def check_agent(agent: Container, key_maker: Container) -> None:
+    first_up, second_up = (key_maker.run() for _every_up in range(2))
     expect("the agent's key after another start", second_up, first_up)
-    env, log = environment(service), Path(KEYS_VOLUME.name, "log")
-    with log.open("w") as output:
-        command = [*service["entrypoint"], *service["command"]]
-        process = subprocess.Popen(command, env=env, cwd="/", stderr=output, text=True)
-    with stopping(process):
+    with agent.up() as (process, log):
         page = open_chat_link(process, log)
         expect("the tools on the agent's page", [tool for tool in READ_TOOLS if tool in page], READ_TOOLS)
-        wait_until_healthy(process, [translated(word, service) for word in service["healthcheck"]["test"][1:]], env)
-    answer = run([AGENT_BINARY, "ask", "Which tickets have had refund updates?"], env)
+        answer = agent.execute("tickets-agent", "ask", "Which tickets have had refund updates?")
     expect("the agent's answer", sorted(set(re.findall(r"TKT-\d+", answer))), REFUNDED_TICKETS)
 
 
-def check_server(services: dict[str, Service]) -> None:
-    service = services["server"]
-    env = environment(service)
-    url = f"http://127.0.0.1:{SERVER_PORT}"
-    with stopping(subprocess.Popen([BINARY, *service["command"]], env=env, cwd="/", text=True)) as process:
-        wait_until_healthy(process, [*service["healthcheck"]["test"][1:], "--url", url], env)
-        key = run([BINARY, "key", "create", "--agent", "support", "--tenant", "demo"], env).strip()
-        headers = {
-            "Host": "server:8080",
-            "Authorization": f"Bearer {key}",
-            "Content-Type": "application/json",
-            "Accept": "application/json, text/event-stream",
-        }
-        with urlopen(Request(f"{url}/mcp", b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}', headers)) as reply:
-            tools = json.load(reply)["result"]["tools"]
-        expect("tools/list under the service's name", sorted(tool["name"] for tool in tools), READ_TOOLS)
-        check_agent(services["agent"], services["agent-key"])
+def check_http(server: Container) -> None:
+    key = server.execute("tickets-mcp", "key", "create", "--agent", "support", "--tenant", "demo").strip()
+    headers = {
+        "Host": "server:8080",
+        "Authorization": f"Bearer {key}",
+        "Content-Type": "application/json",
+        "Accept": "application/json, text/event-stream",
+    }
+    message = b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}'
+    with urlopen(Request(local("http://127.0.0.1:8080/mcp"), message, headers)) as reply:
+        tools = json.load(reply)["result"]["tools"]
+    expect("tools/list under the service's name", sorted(tool["name"] for tool in tools), READ_TOOLS)
 
-    run([BINARY, "import", "-", "--tenant", "acme"], env, stdin="external_id,subject\nA-1,The zeppelin is late\n")
-    config = json.loads(run([BINARY, "connect", "claude-desktop", "--agent", "support", "--tenant", "acme"], env))
-    launch = config["mcpServers"]["tickets"]
-    docker_exec = ["docker", "exec", "-i", service["container_name"], "/usr/local/bin/tickets-mcp"]
-    expect("the client's command", [launch["command"], *launch["args"][:4]], docker_exec)
+
+def check_commands(server: Container) -> None:
+    expect("the user inside", server.execute("id", "-u"), "65532\n")
+    expect(
+        "folders that it can write to",
+        server.execute(
+            "find", "/", "-xdev", "-type", "d", "(", "!", "-readable", "-prune", "-o", "-writable", "-print", ")"
+        ),
+        "/tmp\n",
+    )
+    expect_mention("doctor", server.execute("tickets-mcp", "doctor"), "No fault found.")
+    export = "external_id,subject\nA-1,The zeppelin is late\n"
+    server.execute("tickets-mcp", "import", "-", "--tenant", "acme", stdin=export)
+    printed = server.execute("tickets-mcp", "connect", "claude-desktop", "--agent", "support", "--tenant", "acme")
+    launch = json.loads(printed)["mcpServers"]["tickets"]
+    docker_exec = ["docker", "exec", "-i", server.service["container_name"]]
+    expect("the client's command", [launch["command"], *launch["args"][:3]], docker_exec)
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "check", "version": "1"}}
     search = {"name": "search_tickets", "arguments": {"query": "zeppelin"}}
     messages: list[dict[str, object]] = [
@@ -150,7 +182,7 @@ def check_server(services: dict[str, Service]) -> None:
         {"id": 2, "method": "tools/call", "params": search},
     ]
     lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
-    found = json.loads(run([BINARY, *launch["args"][4:]], env, stdin=lines).splitlines()[-1])["result"]
+    found = json.loads(server.execute(*launch["args"][3:], stdin=lines).splitlines()[-1])["result"]
     expect("an import, found over stdio", found["structuredContent"]["tickets"][0]["external_id"], "A-1")
 
 
@@ -163,18 +195,19 @@ def check_demo_service(service: Service) -> None:
 
 
 def main() -> None:
-    config = ["docker-compose", "--env-file", os.devnull, "--file", str(ROOT / "docker-compose.yml")]
-    plain = run([*config, "config", "--services"], {"PATH": os.environ["PATH"]}).split()
-    expect("what a plain `up` starts", sorted(plain), ["agent", "agent-key", "postgres", "server", "setup"])
-    config += ["--profile", "traces", "--profile", "demo", "config", "--format", "json"]
-    services = json.loads(run(config, {"PATH": os.environ["PATH"]}))["services"]
+    expect("what a plain `up` starts", sorted(config()), ["agent", "agent-key", "postgres", "server", "setup"])
+    services = config("--profile", "traces", "--profile", "demo")
     check_declarations(services)
+    ours = containers(services, built_programs())
+    expect("the image's services, all of which run below", sorted(ours), ["agent", "agent-key", "server", "setup"])
     with postgres(services["postgres"]):
-        setup = services["setup"]
         for _every_up in range(2):
-            run([BINARY, *setup["command"]], environment(setup))
-        run([BINARY, "tenant", "create", "acme"], environment(setup))
-        check_server(services)
+            ours["setup"].run()
+        ours["setup"].run("tenant", "create", "acme")
+        with ours["server"].up():
+            check_http(ours["server"])
+            check_agent(ours["agent"], ours["agent-key"])
+            check_commands(ours["server"])
     check_demo_service(services["demo"])
 
 

@@ -25,6 +25,10 @@ def check_refusals(helpdesk: Helpdesk, tls: Authority, pooler: int) -> None:
         ("another host name", direct.replace("localhost", "127.0.0.1")),
     ]:
         expect_mention(f"{what} is refused", helpdesk.refusal("serve", DATABASE_URL=url), "certificate")
+    any_name = direct.replace("localhost", "127.0.0.1").replace("verify-full", "verify-ca")
+    expect_mention("verify-ca takes any host name", helpdesk.refusal("tenant list", DATABASE_URL=any_name), "succeeded")
+    other = any_name.replace(str(tls.root), str(stranger.root))
+    expect_mention("but no other authority", helpdesk.refusal("tenant list", DATABASE_URL=other), "certificate")
     owner = helpdesk.cluster.url("tickets_owner", port=pooler)
     expect_mention(
         "no migration through it", helpdesk.refusal("migrate", DATABASE_OWNER_URL=owner), "PostgreSQL itself"

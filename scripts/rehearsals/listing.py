@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CHECKS = Path("scripts/checks")
-CONNECTIONS = ["*/connection.rs", "*/pool.rs", "*/tx.rs"]
+CONNECTIONS = ["*/connection.rs", "*/pool.rs", "*/tx.rs", "*/db/activity.rs", "*/db/listener.rs"]
 IMAGES = [".dockerignore", "Dockerfile", "docker-compose.yml"]
 LAB_TOOLS = ["labs/bin", "labs/env", "labs/lib.sh", "agent/script.yml", "agent-config/*.yml"]
 
@@ -49,7 +49,7 @@ def rehearsals() -> list[Rehearsal]:
     """The labs and the install come last, because they leave the build stale."""
     semantic = ["embedder", "scripts/with-semantic", "*/semantic/*", "*/semantic.*"]
     writes = ["*/dispatch/write.rs", "*/approvals/apply.rs", "*/outbox/*", "*/background.rs"]
-    roles = ["*/migrations/*", "*grants*.sql", "*/owner.rs", "*/runtime_role.rs"]
+    roles = ["*/migrations/*", "*grants*.sql", "*/owner.rs", "*/runtime_role.rs", "*/db/role_*", "*/strangers.rs"]
     proxies = ["deploy", "*/http.rs", "*/limits/address.rs"]
     labs = sorted(Path("labs").glob("[0-9][0-9]-*"))
     example = {"10": ["examples/library"]}
