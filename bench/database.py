@@ -118,5 +118,6 @@ def _admit_peers(database: Database) -> None:
         ALTER ROLE {PEER_ROLE} SET gate.tenant = {database.tenant_id()};
         ALTER ROLE {PEER_ROLE} SET gate.team_tenant = {database.tenant_id()};
         {snippet};
+        CALL allow_role('{PEER_ROLE}', 'The peers read as it.');
         GRANT pg_read_all_data TO {PEER_ROLE};
         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO {PEER_ROLE}""")

@@ -10,9 +10,6 @@ use crate::db::pool::Lease;
 use crate::db::statement::Statement;
 use crate::db::{Database, Scope};
 
-/// After a failed statement COMMIT quietly rolls back. The SELECT fails instead.
-const COMMIT: &str = "SELECT; COMMIT";
-
 /// An agent's `scope` in one tenant: for each of its filters, the ids or values that it admits.
 pub type Within = Option<Arc<Value>>;
 
@@ -139,15 +136,18 @@ impl Tx {
     }
 
     pub async fn commit(self) -> sqlx::Result<()> {
-        self.end(COMMIT.into_sql_str()).await
+        if self.transaction.is_none() {
+            return Ok(());
+        }
+        self.database.clone().commit_and_announce(self.scope.tenant, |commit| self.end(commit.into_sql_str())).await
     }
 
     /// Commits, and then runs `sql` in the same scope as a transaction of its own. Both go in one message, so the
     /// second follows even if this process is killed. An error does not say which of the two failed.
     pub async fn commit_then(self, sql: &'static str) -> sqlx::Result<()> {
-        let customer = self.scope.customer.map_or("NULL".to_owned(), |id| id.to_string());
-        let both = format!("{COMMIT}; SELECT enter({}, {customer}, false); {sql}", self.scope.tenant);
-        self.end(AssertSqlSafe(both).into_sql_str()).await
+        let (tenant, customer) = (self.scope.tenant, self.scope.customer.map_or("NULL".into(), |id| id.to_string()));
+        let both = |commit| AssertSqlSafe(format!("{commit}; SELECT enter({tenant}, {customer}, false); {sql}"));
+        self.database.clone().commit_and_announce(tenant, |commit| self.end(both(commit).into_sql_str())).await
     }
 
     /// Dropping a write rolls it back too, but costs its connection.

@@ -10,6 +10,7 @@ pub mod limits;
 mod messages;
 mod oauth;
 mod own_requests;
+pub(crate) mod quiet;
 mod runs;
 pub mod scrape;
 mod socket;
