@@ -16,6 +16,7 @@ use sqlx::{Execute, Executor, FromRow, Postgres, SqlStr};
 use crate::db::activity::Activity;
 use crate::db::connection::{CONNECTION_WAIT, Connector, Endpoint, is_disconnect};
 use crate::db::replica::Replica;
+use crate::db::shared::Queues;
 use crate::db::statement::Statement;
 use crate::db::{Schema, Tx, runtime_role};
 
@@ -45,6 +46,7 @@ impl Scope {
 pub struct Database {
     pool: Pool<Connector>,
     replica: Option<Arc<Replica>>,
+    pub(super) queues: Arc<Queues>,
     pub(super) schema: Schema,
     pub(super) activity: Arc<Activity>,
     pub(super) announces_writes: bool,
@@ -73,7 +75,7 @@ impl Database {
 
     /// The same database, whose [`Self::read`] goes to the streaming replica at `url` while that keeps up.
     pub async fn with_replica(&self, url: &str) -> anyhow::Result<Self> {
-        Ok(Self { replica: Some(Replica::watch(self.clone(), url).await?), ..self.clone() })
+        Ok(Self { replica: Some(Replica::watch(self.clone(), url).await?), queues: Arc::default(), ..self.clone() })
     }
 
     /// Fails unless `url` is a replica that [`Self::with_replica`] would use now.
@@ -94,7 +96,14 @@ impl Database {
                 .create_timeout(Some(CONNECTION_WAIT))
                 .runtime(Runtime::Tokio1)
                 .build()?;
-        Ok(Self { pool, replica: None, schema: *schema, activity: Arc::default(), announces_writes: true })
+        Ok(Self {
+            pool,
+            replica: None,
+            queues: Arc::default(),
+            schema: *schema,
+            activity: Arc::default(),
+            announces_writes: true,
+        })
     }
 
     pub(super) async fn verify_role(&self, setting: &str) -> anyhow::Result<()> {

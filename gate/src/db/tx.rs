@@ -7,6 +7,7 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Arguments, AssertSqlSafe, Decode, Execute, FromRow, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Type};
 
 use crate::db::pool::Lease;
+use crate::db::shared::Queues;
 use crate::db::statement::Statement;
 use crate::db::{Database, Scope};
 
@@ -94,6 +95,16 @@ impl Tx {
         T: for<'r> FromRow<'r, PgRow>,
     {
         self.fetch(into_parts(query)?).await?.iter().map(T::from_row).collect()
+    }
+
+    pub(super) async fn raw_rows<'q>(&mut self, query: impl Execute<'q, Postgres> + 'q) -> sqlx::Result<Vec<PgRow>> {
+        self.fetch(into_parts(query)?).await
+    }
+
+    /// Where this can share a statement with others who see the very same rows: only as a whole team's plain read.
+    pub(super) fn queues(&self) -> Option<&Queues> {
+        let sees_all = self.scope.customer.is_none() && self.within.is_none();
+        (sees_all && self.transaction.is_none()).then_some(&self.database.queues)
     }
 
     /// The first row of a query, if it has one.

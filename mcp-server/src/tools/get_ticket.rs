@@ -1,8 +1,9 @@
+use mcp_gate::db::Lookup;
 use mcp_gate::values::paging::{Cursor, Position};
 use mcp_gate::values::window::{CONTENT_BYTES, fitting_prefix, json_size, part_of};
 use serde_json::{Map, Value};
 
-use super::merged::{self, EventRow};
+use super::merged::{self, EventRow, Merged};
 use super::prelude::*;
 use super::search_ticket_events::Event;
 use super::search_tickets::TicketSummary;
@@ -171,10 +172,11 @@ impl Operation for GetTicket {
             Some(cursor) => cursor.position(&id)?,
             None => Start { details: Some(0), event: None },
         };
-        let mut row = fetch(id, &start, call).await?.ok_or_else(|| ToolError::not_found("ticket", id))?;
+        let asked = || merged::asked(id, start.event());
+        let mut row: Row = PAGE.row(&mut call.tx, asked()).await?.ok_or_else(|| ToolError::not_found("ticket", id))?;
         let mut events = Vec::from_iter(row.events.into_iter().map(|event| (id, event)));
         if row.stored.has_duplicates()
-            && let Some(merged) = merged::fetch(id, start.event(), call).await?
+            && let Some(merged) = merged::PAGE.row::<Merged>(&mut call.tx, asked()).await?
         {
             row.stored.merged_tickets = merged.tickets;
             events.extend(merged.comments);
@@ -202,10 +204,9 @@ impl Operation for GetTicket {
 
 /// One statement for the ticket and its events. It takes a little more of each than a page can hold.
 /// Most tickets have no links or files, and looking for one costs less than calling for the list.
-async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Option<Row>> {
-    let (position, shown) = start.event().unzip();
-    let (from_time, from_id) = position.unzip();
-    let sql = query(concat!(
+static PAGE: Lookup = Lookup {
+    asked: merged::ASKED,
+    sql: concat!(
         "SELECT t.id, t.subject, t.status, t.priority, t.created_at, t.external_id,
                 shown_updated_at(t.id, t.updated_at) AS updated_at,
                 t.description, t.resolved_at, t.due_at, t.source, nullif(t.custom_fields, '{}') AS custom_fields,
@@ -231,18 +232,17 @@ async fn fetch(id: TicketId, start: &Start, call: &mut Call<'_>) -> Result<Optio
         ")
                       FROM ticket_events e
                       WHERE e.ticket_id = t.id AND e.deleted_at IS NULL
-                        AND (e.created_at, e.id) >= (coalesce($2, '-infinity'), coalesce($3, 0))
+                        AND (e.created_at, e.id) >= (coalesce(asked.from_time, '-infinity'), coalesce(asked.from_id, 0))
                       ORDER BY e.created_at, e.id LIMIT 101) AS events,
                 ARRAY(SELECT (created_at, approved_by) FROM audit_logs
                       WHERE ticket_id = t.id AND approved_by IS NOT NULL
-                        AND created_at >= coalesce($2, '-infinity')) AS approvers
+                        AND created_at >= coalesce(asked.from_time, '-infinity')) AS approvers
          FROM tickets t LEFT JOIN LATERAL (
              SELECT name, tier, metadata FROM organizations
              WHERE id = (SELECT coalesce(t.organization_id, organization_of(t))) LIMIT 1) o ON true
-         WHERE t.id = $1 AND t.deleted_at IS NULL",
-    ));
-    Ok(call.tx.row(sql.bind(id).bind(from_time).bind(from_id).bind(shown)).await?)
-}
+         WHERE t.id = asked.ticket AND t.deleted_at IS NULL",
+    ),
+};
 
 /// The events that fit in `room`, and where the next page starts. An event is split only if it
 /// does not fit in a page of its own.

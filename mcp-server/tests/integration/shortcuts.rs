@@ -1,6 +1,9 @@
 //! Each quicker way gives what the plain one gives.
 
+use futures_util::future::join_all;
+
 use crate::import::{JIRA, acme, import};
+use crate::support::receiver::eventually;
 use crate::support::*;
 
 /// The ids of every page of a listing.
@@ -167,4 +170,41 @@ async fn a_long_thread_is_read_whole_although_a_page_fetches_only_its_own_text()
     }
     let written = format!("SELECT string_agg(body, '' ORDER BY id) FROM ticket_events WHERE ticket_id = {id}");
     assert!(read == helpdesk.stored::<String>(&written).await);
+}
+
+#[tokio::test]
+async fn reads_that_share_a_statement_each_get_their_own_callers_ticket() {
+    let helpdesk = Helpdesk::demo();
+    helpdesk.run(&["seed", "--tenant", "other", "--tickets", "5"]).stdout();
+    let customer: String = helpdesk
+        .stored(
+            "SELECT email FROM users u JOIN tickets t ON (t.tenant_id, t.customer_id) = (u.tenant_id, u.id)
+                 WHERE t.id = 1004 ORDER BY t.tenant_id LIMIT 1",
+        )
+        .await;
+    let server = helpdesk.serve();
+    let grants = ["--tenant demo", "--tenant other", &format!("--tenant demo --role customer --user {customer}")];
+    let [team, others, customer] =
+        grants.map(|grant| server.client(&helpdesk.key(&format!("--agent support {grant}"))));
+    let mut calls = Vec::from_iter([1001, 1004, 9999, 1004, 1002, 1003].map(|id| (&team, id)));
+    calls.extend([(&others, 1004), (&customer, 1004), (&customer, 1001)]);
+    let ask = async |(client, id): &(&Client, i64)| client.try_call("get_ticket", json!({ "ticket_id": id })).await;
+    let mut one_by_one = Vec::new();
+    for call in &calls {
+        one_by_one.push(ask(call).await);
+    }
+    assert_eq!(one_by_one.iter().filter(|answer| answer.is_err()).count(), 2);
+
+    let mut blocker = helpdesk.as_owner().await;
+    sqlx::raw_sql("BEGIN; LOCK ticket_events").execute(&mut blocker).await.unwrap();
+    let blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'ticket_events'::regclass
+                   AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    let release = async {
+        // Two statements for the team's six calls, one for the other tenant, and one for each of the customer's.
+        eventually(async || (helpdesk.stored::<i64>(blocked).await >= 5).then_some(())).await;
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+        assert_eq!(helpdesk.stored::<i64>(blocked).await, 5);
+        sqlx::raw_sql("ROLLBACK").execute(&mut blocker).await.unwrap();
+    };
+    assert_eq!(tokio::join!(join_all(calls.iter().map(ask)), release).0, one_by_one);
 }

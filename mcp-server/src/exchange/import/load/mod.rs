@@ -33,6 +33,7 @@ const FIRST_ANALYSIS: u64 = 250;
 
 /// A batch that has been written, while it commits and its words are indexed.
 type Ending = Option<JoinHandle<sqlx::Result<()>>>;
+type Written = anyhow::Result<(Vec<Loaded>, Ending)>;
 
 /// Collects one batch of records while the last is being written, and the one before is indexed. No two records may
 /// have the same key, and none is certain to be stored until [`Loader::finish`] has returned.
@@ -40,7 +41,7 @@ pub struct Loader {
     destination: Destination,
     batch: Vec<TicketRecord>,
     batch_bytes: usize,
-    writing: Option<JoinHandle<anyhow::Result<(Vec<Loaded>, Ending)>>>,
+    writing: Option<JoinHandle<Written>>,
     ending: Ending,
     written: u64,
     analyzed: u64,
@@ -141,12 +142,7 @@ pub async fn analyze(database: &Database, tenant: i64) -> sqlx::Result<()> {
 
 impl Destination {
     /// [`begin`] waits until the batch `before` has committed, and this one commits only if that one has ended well.
-    async fn receive(
-        self,
-        records: Vec<TicketRecord>,
-        is_last: bool,
-        before: Ending,
-    ) -> anyhow::Result<(Vec<Loaded>, Ending)> {
+    async fn receive(self, records: Vec<TicketRecord>, is_last: bool, before: Ending) -> Written {
         let mut tx = begin(&self.database, self.tenant).await?;
         if self.dry_run {
             let loaded = batch::rehearse(&mut tx, &self.source, records).await?;
