@@ -8,6 +8,7 @@ INSERT INTO password_tokens (user_id, token_hash, expires_at) VALUES (:admin, sh
 INSERT INTO web_sessions (user_id, token_hash, expires_at) VALUES (:admin, sha256('session'), now());
 INSERT INTO delegations (user_id, secret_hash, state, expires_at) VALUES (:admin, sha256('code'), 'state', now());
 INSERT INTO running_imports (call_id, source, os_user, created, updated) VALUES (1, 'jira', 'check', 2, 0);
+INSERT INTO imported_names (source, kind, external_id, name) VALUES ('zendesk', 'group', '1', 'Billing');
 UPDATE approvals SET expires_at = '2200-01-01';
 INSERT INTO unannounced_requests (webhook_id, approval_id)
 SELECT (SELECT max(id) FROM webhooks WHERE NOT active), min(id) FROM approvals;

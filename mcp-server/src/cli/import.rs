@@ -13,7 +13,7 @@ use mcp_gate::console::{Console, database};
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// An export in CSV or JSON, or a folder or zip of them; - reads stdin
+    /// An export in CSV, JSON, XML or .xlsx, or a folder or zip of them; - reads stdin
     file: PathBuf,
     /// The tenant to load into
     #[arg(long, value_name = "SLUG")]
@@ -33,7 +33,7 @@ pub struct Import {
     /// The file's encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
-    /// A YAML file that says what a CSV's columns and values mean
+    /// A YAML file that says what a table's columns and values mean
     #[arg(long, value_name = "FILE")]
     mapping: Option<PathBuf>,
     /// Print the report as JSON

@@ -41,6 +41,11 @@ pub fn get(helpdesk: &Helpdesk, id: &str) -> Value {
     call(helpdesk, "get_ticket", json!({ "ticket_id": id }))
 }
 
+/// The report's warnings, one a line.
+pub fn warnings(report: &Value) -> String {
+    column(&report["warnings"], "message").join("\n")
+}
+
 #[track_caller]
 pub fn assert_has(actual: &Value, expected: Value) {
     for (name, value) in expected.as_object().unwrap() {
@@ -150,7 +155,7 @@ fn bad_rows_are_named_and_the_rest_load() {
         "",
         "2,Bad date,31/Feb/25,",
         "1.03006E+13,Rounded id,,",
-        "4,,,",
+        ",No id,,",
         "5,Bad address,,nobody",
         "6,An unquoted, comma,,x",
         "1,Same id,,",
@@ -163,7 +168,7 @@ fn bad_rows_are_named_and_the_rest_load() {
     assert_eq!(counts(&report), [2, 0, 0, 0, 8]);
     let errors = &report["errors"];
     assert_eq!(column(errors, "line"), ["5", "6", "7", "8", "9", "10", "11", "13"]);
-    let columns = ["created_at", "id", "subject", "customer_email", "null", "id", "subject", "subject"];
+    let columns = ["created_at", "id", "id", "customer_email", "null", "id", "subject", "subject"];
     assert_eq!(column(errors, "column"), columns);
     let causes = ["not a date", "spreadsheet", "empty", "e-mail", "5 cells", "line 2", "2 MiB", "never closed"];
     for (cause, expected) in column(errors, "cause").iter().zip(causes) {

@@ -10,7 +10,7 @@ const ZENDESK_LINES: &str = include_str!("../fixtures/zendesk-export.json");
 const GH: &str = include_str!("../fixtures/github-gh.json");
 const GITHUB_REST: &str = include_str!("../fixtures/github-rest.json");
 
-fn zipped(files: &[(&str, String)]) -> Vec<u8> {
+pub fn zipped(files: &[(&str, String)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, text) in files {
         zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -68,7 +68,7 @@ fn github_skips_pull_requests_and_keeps_repositories_apart() {
         { "number": 1, "title": "B", "createdAt": "2025-01-02T00:00:00Z" },
         { "number": 1, "title": "C", "repo": "https://github.com/acme/web" },
     ]);
-    assert_eq!(counts(&import(&helpdesk, issues.to_string(), &[])), [2, 0, 0, 0, 1]);
+    assert_eq!(counts(&import(&helpdesk, issues.to_string(), &["--source", "more"])), [2, 0, 0, 0, 1]);
 }
 
 #[test]

@@ -38,7 +38,9 @@ fn a_mapping_extends_a_known_format() {
     let helpdesk = acme();
     let columns = "columns: {Custom field (Region): team, Labels: ignore, Priority: custom}";
     helpdesk.write("mapping.yaml", format!("{columns}\nvalues: {{status: {{waiting for qa: waiting}}}}"));
-    assert_has(&import(&helpdesk, JIRA, FLAG), json!({ "source": "jira", "created": 2, "warnings": [] }));
+    let report = import(&helpdesk, JIRA, FLAG);
+    assert_has(&report, json!({ "source": "jira", "created": 2 }));
+    assert!(!report["warnings"].to_string().contains("guessed"), "{report}");
     let ticket = &get(&helpdesk, "HELP-7")["ticket"];
     assert_has(ticket, json!({ "team": "EU", "status": "waiting", "priority": "medium" }));
     assert_eq!(ticket["custom_fields"]["Priority"], "Highest");

@@ -15,6 +15,8 @@ type Values = Map<String, Value>;
 /// A tenant's custom fields, loaded once for a whole batch.
 struct Definitions(Vec<CustomField>);
 
+const IMPORTED_CHARS: usize = 10_000;
+
 /// Checks the tickets that are new or whose custom_fields were sent. A customer can send none, so none is required of them.
 pub async fn check_tickets(drafts: &mut [Draft<Ticket>], call: &mut Call<'_>) -> Result<()> {
     let is_affected = |draft: &Draft<Ticket>| draft.is_new() || draft.touches("custom_fields");
@@ -25,7 +27,9 @@ pub async fn check_tickets(drafts: &mut [Draft<Ticket>], call: &mut Call<'_>) ->
     for draft in drafts.iter_mut().filter(|draft| is_affected(draft)) {
         let values = std::mem::take(&mut draft.fields.custom_fields.0);
         let before = draft.before.as_ref().and_then(|ticket| ticket.get("custom_fields")?.as_object());
-        draft.fields.custom_fields.0 = definitions.check(values, before).map_err(|problem| draft.locate(problem))?;
+        let imported = definitions.imported_among(&values, before, call).await?;
+        let checked = definitions.check(values, before, &imported);
+        draft.fields.custom_fields.0 = checked.map_err(|problem| draft.locate(problem))?;
     }
     Ok(())
 }
@@ -36,14 +40,40 @@ impl Definitions {
         Ok(Self(call.tx.values(sql).await?.into_iter().map(|Json(field)| field).collect()))
     }
 
+    /// The keys that have no definition, and that an import gave to this ticket or to another.
+    async fn imported_among(
+        &self,
+        values: &Values,
+        before: Option<&Values>,
+        call: &mut Call<'_>,
+    ) -> Result<Vec<String>> {
+        let changed = values.iter().filter(|(key, value)| before.and_then(|before| before.get(*key)) != Some(value));
+        let undefined = Vec::from_iter(changed.map(|(key, _)| key.clone()).filter(|key| self.defined(key).is_none()));
+        if undefined.is_empty() {
+            return Ok(undefined);
+        }
+        let is_here = Vec::from_iter(undefined.iter().map(|key| before.is_some_and(|before| before.contains_key(key))));
+        // A field that was deleted keeps its values, which stay as they are until it is restored.
+        let sql = query(
+            "SELECT given.key FROM unnest($1::text[], $2::boolean[]) AS given (key, is_here)
+             WHERE NOT EXISTS (SELECT FROM custom_fields WHERE key = given.key)
+               AND (is_here OR (SELECT true FROM tickets WHERE source IS NOT NULL AND custom_fields ? given.key LIMIT 1))",
+        );
+        Ok(call.tx.values(sql.bind(undefined).bind(is_here)).await?)
+    }
+
     /// Returns `values` in their proper spelling. Those that are as they were `before`, such as
     /// imported ones, are not judged. `before` is `None` for a new ticket.
-    fn check(&self, values: Values, before: Option<&Values>) -> Result<Values> {
+    fn check(&self, values: Values, before: Option<&Values>, imported: &[String]) -> Result<Values> {
         let was_there = |key: &str, value: &Value| before.and_then(|before| before.get(key)) == Some(value);
         let (mut checked, changed): (Values, Values) =
             values.into_iter().partition(|(key, value)| was_there(key, value));
         for (key, value) in changed {
-            let field = self.find(&key)?;
+            if imported.contains(&key) {
+                checked.extend(untyped(&key, value)?.map(|value| (key, value)));
+                continue;
+            }
+            let field = self.find(&key, before)?;
             match field.clean(value)? {
                 Some(value) => checked.insert(field.key().into(), value),
                 None => checked.remove(field.key()),
@@ -57,11 +87,15 @@ impl Definitions {
         }
     }
 
-    fn find(&self, key: &str) -> Result<&CustomField> {
+    fn defined(&self, key: &str) -> Option<&CustomField> {
         let exactly = self.0.iter().find(|field| field.key() == key);
-        let loosely = || self.0.iter().find(|field| loose_spelling(field.key()) == loose_spelling(key));
-        exactly.or_else(loosely).ok_or_else(|| {
-            let way_out = match close_to(key, self.0.iter().map(CustomField::key)) {
+        exactly.or_else(|| self.0.iter().find(|field| loose_spelling(field.key()) == loose_spelling(key)))
+    }
+
+    fn find(&self, key: &str, before: Option<&Values>) -> Result<&CustomField> {
+        self.defined(key).ok_or_else(|| {
+            let on_ticket = before.into_iter().flat_map(Map::keys).map(String::as_str).filter(|other| *other != key);
+            let way_out = match close_to(key, self.0.iter().map(CustomField::key).chain(on_ticket)) {
                 Some(guess) => format!("Did you mean {}? custom_field_list shows them all.", quoted(guess)),
                 None => {
                     "custom_field_list shows them all, and an admin can define one with custom_field_create.".into()
@@ -70,6 +104,16 @@ impl Definitions {
             ToolError::invalid("custom_fields", format!("there is no custom field {}. {way_out}", quoted(key)))
         })
     }
+}
+
+/// An imported field has no type, and holds what an export's column can. `None` for an empty value.
+fn untyped(key: &str, value: Value) -> Result<Option<Value>> {
+    let text = value.to_string();
+    if text.chars().count() > IMPORTED_CHARS || text.contains("\\u0000") {
+        let problem = format!("give at most {IMPORTED_CHARS} characters, and no NUL.");
+        return Err(ToolError::invalid(format!("custom_fields.{key}"), problem));
+    }
+    Ok((!value.is_null() && value != "").then_some(value))
 }
 
 impl CustomField {

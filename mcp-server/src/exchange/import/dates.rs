@@ -9,7 +9,7 @@ use chrono_tz::Tz;
 use mcp_gate::values::error::quoted;
 
 use super::record::Time;
-use super::vocabulary::folded;
+use super::vocabulary::{folded, simplified};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum DateOrder {
@@ -87,45 +87,105 @@ impl OrderEvidence {
 
 const LONGEST_DATE: usize = 80;
 
+/// English, Spanish, French, Portuguese, German and Polish, without accents.
 #[rustfmt::skip]
-const MONTHS: [[&str; 2]; 12] = [
-    ["january", "enero"], ["february", "febrero"], ["march", "marzo"], ["april", "abril"], ["may", "mayo"],
-    ["june", "junio"], ["july", "julio"], ["august", "agosto"], ["september", "septiembre"], ["october", "octubre"],
-    ["november", "noviembre"], ["december", "diciembre"],
+const MONTHS: [&[&str]; 12] = [
+    &["january", "enero", "janvier", "janeiro", "januar", "janner", "styczen", "stycznia"],
+    &["february", "febrero", "fevrier", "fevereiro", "februar", "luty", "lutego"],
+    &["march", "marzo", "mars", "marco", "marz", "mrz", "marzec", "marca"],
+    &["april", "abril", "avril", "kwiecien", "kwietnia"],
+    &["may", "mayo", "mai", "maio", "maja"],
+    &["june", "junio", "juin", "junho", "juni", "czerwiec", "czerwca"],
+    &["july", "julio", "juillet", "julho", "juli", "lipiec", "lipca"],
+    &["august", "agosto", "aout", "sierpien", "sierpnia"],
+    &["september", "septiembre", "septembre", "setembro", "wrzesien", "wrzesnia"],
+    &["october", "octubre", "octobre", "outubro", "oktober", "pazdziernika"],
+    &["november", "noviembre", "novembre", "novembro", "listopada"],
+    &["december", "diciembre", "decembre", "dezembro", "dezember", "grudzien", "grudnia"],
 ];
 
 #[rustfmt::skip]
 const FILLER: &[&str] = &[
-    "t", "at", "of", "de", "del", "st", "nd", "rd", "th", "monday", "tuesday", "wednesday", "thursday", "friday",
-    "saturday", "sunday", "lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo",
+    "t", "at", "of", "de", "del", "st", "nd", "rd", "th", "er", "a", "as", "um", "r", "monday", "tuesday", "wednesday",
+    "thursday", "friday", "saturday", "sunday", "lunes", "martes", "miercoles", "jueves", "viernes", "sabado", "domingo",
 ];
+
+/// Korean, Japanese and Chinese.
+const HALVES_OF_DAY: [(&str, &str); 6] =
+    [("오전", "am"), ("오후", "pm"), ("午前", "am"), ("午後", "pm"), ("上午", "am"), ("下午", "pm")];
 
 /// What a mapping adds to the spellings that we know.
 #[derive(Clone, Default)]
 pub struct Spelling {
     /// In lower case, with their numbers.
     months: Vec<(String, u32)>,
+    /// Months that are more than one word of letters, and the halves of the day, with our word for each. Longest first.
+    phrases: Vec<(String, &'static str)>,
     format: Option<Vec<Item<'static>>>,
 }
 
 impl Spelling {
     pub fn new(months: BTreeMap<String, u32>, format: Option<&str>) -> anyhow::Result<Self> {
-        let months = months.into_iter().map(|(name, number)| {
-            let word = folded(name.trim().trim_end_matches('.'));
-            let is_valid = (1..=12).contains(&number) && word.chars().all(char::is_alphabetic);
-            ensure!(is_valid, "months: {} must be one word, with a number from 1 to 12", quoted(&name));
-            Ok((word, number))
-        });
         let format =
             format.map(|format| StrftimeItems::new(format).parse_to_owned().ok().filter(|_| format.contains('%')));
         let format =
             format.map(|items| items.context("date_format: write it with strftime's codes, as in \"%d%m%Y %H%M\""));
-        Ok(Self { months: months.collect::<anyhow::Result<_>>()?, format: format.transpose()? })
+        let mut spelling = Self { format: format.transpose()?, ..Self::default() };
+        for (name, number) in months {
+            let word = folded(name.trim().trim_end_matches('.'));
+            let is_valid = (1..=12).contains(&number) && word.contains(char::is_alphabetic);
+            ensure!(is_valid, "months: {} must have a letter, and a number from 1 to 12", quoted(&name));
+            if word.chars().all(char::is_alphabetic) {
+                spelling.months.push((word, number));
+            } else {
+                spelling.add_phrase(word, MONTHS[number as usize - 1][0]);
+            }
+        }
+        Ok(spelling)
+    }
+
+    /// The file's words for before and after noon.
+    pub fn with_halves_of_day(mut self, am: Option<&str>, pm: Option<&str>) -> anyhow::Result<Self> {
+        for (theirs, ours) in [(am, "am"), (pm, "pm")] {
+            let Some(theirs) = theirs else { continue };
+            ensure!(theirs.contains(char::is_alphabetic), "{ours}: {} must have a letter", quoted(theirs));
+            self.add_phrase(folded(theirs), ours);
+        }
+        Ok(self)
+    }
+
+    fn add_phrase(&mut self, theirs: String, ours: &'static str) {
+        let position = self.phrases.partition_point(|(other, _)| other.len() >= theirs.len());
+        self.phrases.insert(position, (theirs, ours));
     }
 
     pub fn parse(&self, text: &str) -> Option<Written> {
-        self.in_format(text)
-            .or_else(|| if self.months.is_empty() { parse(text) } else { any_spelling(text, &self.months) })
+        self.in_format(text).or_else(|| iso(text)).or_else(|| {
+            let text = without_zone_name(text);
+            let text = self.in_our_words(folded(Some(text).filter(|text| text.len() <= LONGEST_DATE)?));
+            self.in_format(&text).or_else(|| any_spelling(&text, &self.months))
+        })
+    }
+
+    fn in_our_words(&self, mut text: String) -> String {
+        let built_in = if text.is_ascii() { &[][..] } else { &HALVES_OF_DAY };
+        let phrases = self.phrases.iter().map(|(theirs, ours)| (theirs.as_str(), *ours));
+        for (theirs, ours) in phrases.chain(built_in.iter().copied()) {
+            // Only a whole phrase counts: "thg 1" is not in "thg 12".
+            let joins = |one: Option<char>, other: Option<char>| {
+                one.zip(other).is_some_and(|(one, other)| {
+                    one.is_numeric() && other.is_numeric() || one.is_ascii_alphabetic() && other.is_ascii_alphabetic()
+                })
+            };
+            let found = text.match_indices(theirs).map(|(at, _)| at..at + theirs.len()).find(|found| {
+                !joins(text[..found.start].chars().next_back(), theirs.chars().next())
+                    && !joins(text[found.end..].chars().next(), theirs.chars().next_back())
+            });
+            if let Some(found) = found {
+                text.replace_range(found, ours);
+            }
+        }
+        text
     }
 
     fn in_format(&self, text: &str) -> Option<Written> {
@@ -140,7 +200,13 @@ impl Spelling {
 
 /// `None` if this is no date in any order.
 pub fn parse(text: &str) -> Option<Written> {
-    iso(text).or_else(|| any_spelling(text, &[]))
+    Spelling::default().parse(text)
+}
+
+/// JavaScript names the zone after its offset: `GMT+0200 (Central European Summer Time)`.
+fn without_zone_name(text: &str) -> &str {
+    let before = text.split_once('(').filter(|_| text.ends_with(')')).map(|(before, _)| before.trim_end());
+    before.filter(|before| before.contains("GMT") || before.contains("UTC")).unwrap_or(text)
 }
 
 /// `2025-08-20 21:38`, with or without seconds and `Z`: most dates in large files, so it allocates nothing.
@@ -160,23 +226,51 @@ fn iso(text: &str) -> Option<Written> {
     Some(Written { day_first: date, month_first: date, time, offset })
 }
 
+/// `text` is [`folded`].
 fn any_spelling(text: &str, months: &[(String, u32)]) -> Option<Written> {
-    if text.len() > LONGEST_DATE {
-        return None;
-    }
-    let text = folded(text);
-    if let Some(written) = from_number(&text) {
+    if let Some(written) = from_number(text) {
         return Some(written);
     }
     let (date, (time, offset)) = match text.find(':') {
         Some(colon) => {
-            let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
-            (date, clock(&text[date.len()..])?)
+            let (date, time) = date_and_clock(text, colon);
+            (date, clock(&time)?)
         }
-        None => (text.as_str(), (NaiveTime::MIN, None)),
+        None => (text.to_owned(), (NaiveTime::MIN, None)),
     };
-    let (day_first, month_first) = dates(date, months)?;
+    let (day_first, month_first) = dates(&with_named_month(date)?, months)?;
     day_first.or(month_first).map(|_| Written { day_first, month_first, time, offset })
+}
+
+/// Cuts at the hour. East Asia puts the half of the day before it, and C and Java put the year last.
+fn date_and_clock(text: &str, colon: usize) -> (String, String) {
+    let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
+    let time = text[date.len()..].trim_end_matches("uhr");
+    if let Some((date, half)) =
+        ["am", "pm"].into_iter().find_map(|half| Some((date.trim_end().strip_suffix(half)?, half)))
+    {
+        return (date.to_owned(), format!("{time} {half}"));
+    }
+    match time.rsplit_once(' ') {
+        Some((time, year)) if year.len() == 4 && year.bytes().all(|byte| byte.is_ascii_digit()) => {
+            (format!("{date} {year}"), time.to_owned())
+        }
+        _ => (date.to_owned(), time.to_owned()),
+    }
+}
+
+/// `21/3월/25` and `2025年3月21日` mark the month's number.
+fn with_named_month(date: String) -> Option<String> {
+    let Some((before, after)) = date.split_once(['월', '月']) else { return Some(date) };
+    let start = before.trim_end_matches(|c: char| c.is_ascii_digit());
+    // The name may be a mapping's, in words.
+    let Ok(number) = before[start.len()..].parse::<usize>() else { return Some(date) };
+    // A year of two digits would be taken for the day.
+    if start.split_once(['년', '年']).is_some_and(|(year, _)| year.len() != 4) {
+        return None;
+    }
+    let name = MONTHS.get(number.checked_sub(1)?)?[0];
+    Some(format!("{start} {name} {after}").replace(['년', '年', '일', '日'], " "))
 }
 
 /// 20250820, a spreadsheet's count of days, or Unix seconds or milliseconds.
@@ -200,13 +294,14 @@ fn dates(text: &str, months: &[(String, u32)]) -> Option<(Option<NaiveDate>, Opt
     let numbers: Vec<&str> = text.split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty()).collect();
     let mut named_month = None;
     for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
-        let abbreviates = |name: &&str| *name == word || (word.len() >= 3 && name.starts_with(word));
-        let mapped = months.iter().find(|(name, _)| abbreviates(&name.as_str())).map(|(_, number)| *number);
-        let known = || (1..).zip(MONTHS).find(|(_, names)| names.iter().any(abbreviates)).map(|(number, _)| number);
-        match mapped.or_else(known) {
+        let abbreviates = |word: &str, name: &str| name == word || (word.len() >= 3 && name.starts_with(word));
+        let mapped = months.iter().find(|(name, _)| abbreviates(word, name)).map(|(_, number)| *number);
+        let bare = simplified(word);
+        let is_among = |names: &[&str]| names.iter().any(|name| abbreviates(&bare, name));
+        match mapped.or_else(|| (1..).zip(MONTHS).find(|(_, names)| is_among(names)).map(|(number, _)| number)) {
             // The last one counts: "mar" before it is Tuesday in Spanish.
             Some(number) => named_month = Some(number),
-            None if FILLER.iter().any(abbreviates) => {}
+            None if is_among(FILLER) => {}
             None => return None,
         }
     }

@@ -6,10 +6,13 @@ use super::record::TicketRecord;
 use super::vocabulary;
 use crate::types::{Priority, Status};
 
+pub const NO_SUBJECT: &str = "(no subject)";
 pub const SUBJECT_CHARS: usize = 500;
 pub const NAME_CHARS: usize = 200;
 pub const TAG_CHARS: usize = 100;
 pub const MAX_TAGS: usize = 1000;
+/// A ticket may grow here past the limits on other helpdesks' rows, and its export must still load.
+pub const OWN_TICKET_BYTES: usize = 512 << 20;
 
 pub fn set_subject(ticket: &mut TicketRecord, whole: &str, warnings: &mut Vec<String>) {
     let subject: String = whole.chars().take(SUBJECT_CHARS).collect();
@@ -37,7 +40,9 @@ pub fn set_status(
     let status = mapped(text).or_else(|| vocabulary::status(text)).unwrap_or_else(|| {
         let guess = || vocabulary::guess_status(text, category.unwrap_or_default(), resolved);
         let guess = category.and_then(&mapped).unwrap_or_else(guess);
-        warnings.push(format!("guessed {guess} for the status {}, kept in \"Original status\"", quoted(text)));
+        if vocabulary::usual_status(text) != Some(guess) {
+            warnings.push(format!("guessed {guess} for the status {}, kept in \"Original status\"", quoted(text)));
+        }
         guess
     });
     keep_original(ticket, "Original status", reworded(text, status.as_str()));
@@ -57,6 +62,10 @@ pub fn set_priority(ticket: &mut TicketRecord, text: &str, mapped: Option<Priori
 pub fn as_email(text: &str) -> Option<String> {
     // Most cells hold no address, and need no reason made for them.
     text.contains('@').then(|| crate::types::parse_email(text).ok())?
+}
+
+pub fn from_html(html: &str) -> String {
+    nanohtml2text::html2text(html).replace("\r\n", "\n").trim().to_owned()
 }
 
 fn reworded<'t>(text: &'t str, ours: &str) -> Option<&'t str> {

@@ -1,4 +1,4 @@
-//! What was named on the command line: one file, or the files in a folder or a zip.
+//! What was named on the command line: one file, or the files in a folder or a zip. Each sheet of a workbook is a file.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
@@ -10,15 +10,18 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use super::input::Input;
+use super::convert::{self, Converted, Part};
+use super::input::{Input, start_of};
+use super::report::quoted_name;
 
-/// Exports shrink 10 to 50 times. A zip may hold this many times its size, or [`SMALL_ZIP_BYTES`].
+/// Exports shrink 10 to 50 times. A zip or a workbook may hold this many times its size, or [`SMALL_ZIP_BYTES`].
 const ZIP_RATIO: u64 = 200;
 const SMALL_ZIP_BYTES: u64 = 64 << 20;
 
 pub struct Files {
     container: Container,
     members: Vec<Member>,
+    converted: Converted,
     encoding: Option<&'static Encoding>,
     /// Draws on stderr, and only if that is a terminal.
     progress: ProgressBar,
@@ -37,24 +40,61 @@ struct Member {
     index_in_zip: usize,
     bytes: u64,
     offset: u64,
+    /// What is read in its place.
+    part: Option<Part>,
 }
 
 impl Files {
     /// `-` is stdin.
     pub fn open(path: &Path, encoding: Option<&'static Encoding>) -> anyhow::Result<Self> {
         let listed = if path != Path::new("-") && path.is_dir() { folder(path) } else { file(path) };
-        let (container, mut members) = listed.with_context(|| format!("cannot read {path:?}"))?;
+        let (container, mut members, bytes) = listed.with_context(|| format!("cannot read {path:?}"))?;
         members.retain(|member| !member.name.split(['/', '\\']).any(is_junk));
         // Shorter names first, so that page 2 comes before page 10.
         members.sort_by(|one, other| (one.name.len(), &one.name).cmp(&(other.name.len(), &other.name)));
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+        let progress = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);
+        let converted = Converted::new(most_unpacked(bytes));
+        let mut files = Self { container, members: Vec::new(), converted, encoding, progress };
+        for member in members {
+            let name = if member.name.is_empty() { format!("{path:?}") } else { quoted_name(&member.name) };
+            files.add(member).with_context(|| format!("cannot read {name}"))?;
+        }
         let mut total = 0;
-        for member in &mut members {
+        for member in &mut files.members {
             member.offset = total;
             total += member.bytes;
         }
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")?;
-        let progress = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
-        Ok(Self { container, members, encoding, progress })
+        files.progress.set_length(total);
+        Ok(files)
+    }
+
+    /// Lists a file, or the parts that it is converted to.
+    fn add(&mut self, member: Member) -> anyhow::Result<()> {
+        let start = match &mut self.container {
+            Container::Alone(file) => file.rewind().and_then(|()| start_of(&*file, self.encoding))?,
+            Container::Folder(root) => start_of(File::open(root.join(&member.name))?, self.encoding)?,
+            Container::Zip(zip) => start_of(zip.by_index(member.index_in_zip)?, self.encoding)?,
+        };
+        let name = member.name.clone();
+        self.members.push(member);
+        if !convert::may_convert(&start) {
+            return Ok(());
+        }
+        let mut input = self.input(self.count() - 1)?;
+        let Some(parts) = self.converted.add(&mut input)? else { return Ok(()) };
+        ensure!(!parts.is_empty() || !name.is_empty(), "the workbook is empty");
+        self.members.pop();
+        let is_one = parts.len() == 1;
+        for part in parts {
+            let name = match part.sheet.as_ref().filter(|_| !is_one) {
+                Some(sheet) if name.is_empty() => sheet.name.clone(),
+                Some(sheet) => format!("{name}/{}", sheet.name),
+                None => name.clone(),
+            };
+            self.members.push(Member { name, bytes: part.bytes, part: Some(part), ..Member::default() });
+        }
+        Ok(())
     }
 
     pub(super) fn count(&self) -> usize {
@@ -63,7 +103,7 @@ impl Files {
 
     /// `None` for a file that was given alone.
     pub(super) fn name(&self, index: usize) -> Option<&str> {
-        (!matches!(self.container, Container::Alone(_))).then(|| self.members[index].name.as_str())
+        Some(self.members[index].name.as_str()).filter(|name| !name.is_empty())
     }
 
     pub(super) fn start(&self, stage: &'static str) {
@@ -72,7 +112,18 @@ impl Files {
     }
 
     pub(super) fn input(&mut self, index: usize) -> anyhow::Result<Input> {
-        let Member { name, index_in_zip, bytes, offset } = &self.members[index];
+        let Member { name, index_in_zip, bytes, offset, part } = &self.members[index];
+        let (progress, offset) = (self.progress.clone(), *offset);
+        if let Some(part) = part {
+            let sheet_width = part.sheet.as_ref().map(|sheet| sheet.width);
+            return Ok(Input {
+                file: spool(self.converted.read(part)?)?,
+                encoding: None,
+                sheet_width,
+                progress,
+                offset,
+            });
+        }
         let file = match &mut self.container {
             Container::Alone(file) => file.try_clone()?,
             Container::Folder(root) => File::open(root.join(name))?,
@@ -82,11 +133,14 @@ impl Files {
                 file
             }
         };
-        Ok(Input { file, encoding: self.encoding, progress: self.progress.clone(), offset: *offset })
+        Ok(Input { file, encoding: self.encoding, sheet_width: None, progress, offset })
     }
 }
 
-fn folder(root: &Path) -> anyhow::Result<(Container, Vec<Member>)> {
+/// The last is the size on disk.
+type Listing = (Container, Vec<Member>, u64);
+
+fn folder(root: &Path) -> anyhow::Result<Listing> {
     let mut members = Vec::new();
     let wanted = |entry: &walkdir::DirEntry| entry.depth() == 0 || !is_junk(&entry.file_name().to_string_lossy());
     for entry in WalkDir::new(root).into_iter().filter_entry(wanted) {
@@ -96,38 +150,41 @@ fn folder(root: &Path) -> anyhow::Result<(Container, Vec<Member>)> {
             members.push(Member { name, bytes: path.metadata()?.len(), ..Member::default() });
         }
     }
-    Ok((Container::Folder(root.to_owned()), members))
+    let bytes = members.iter().map(|member| member.bytes).sum();
+    Ok((Container::Folder(root.to_owned()), members, bytes))
 }
 
-fn file(path: &Path) -> anyhow::Result<(Container, Vec<Member>)> {
+fn file(path: &Path) -> anyhow::Result<Listing> {
     let mut file = if path == Path::new("-") { spool(io::stdin())? } else { File::open(path)? };
     if !file.metadata()?.is_file() {
         file = spool(file)?;
     }
     let bytes = file.metadata()?.len();
-    let mut start = Vec::new();
-    file.rewind()?;
-    (&file).take(4).read_to_end(&mut start)?;
-    if start != b"PK\x03\x04" {
-        return Ok((Container::Alone(file), vec![Member { bytes, ..Member::default() }]));
-    }
+    let zip = if convert::is_zip(&file)? { Some(ZipArchive::new(BufReader::new(file.try_clone()?))?) } else { None };
+    let Some(mut zip) = zip.filter(|zip| !convert::is_workbook(zip)) else {
+        return Ok((Container::Alone(file), vec![Member { bytes, ..Member::default() }], bytes));
+    };
 
-    let mut zip = ZipArchive::new(BufReader::new(file))?;
     let mut members = Vec::new();
     for index_in_zip in 0..zip.len() {
         let entry = zip.by_index_raw(index_in_zip)?;
         let name = entry.name()?.into_owned();
-        ensure!(name != "xl/workbook.xml", "it is an Excel workbook; save it as CSV");
+        let is_other_workbook = matches!(name.as_str(), "xl/workbook.bin" | "META-INF/manifest.xml");
+        ensure!(!is_other_workbook, "it is an .xlsb or OpenDocument file; save it as .xlsx or CSV");
         if entry.is_file() {
-            members.push(Member { name, index_in_zip, bytes: entry.size(), offset: 0 });
+            members.push(Member { name, index_in_zip, bytes: entry.size(), ..Member::default() });
         }
     }
     let unpacked = members.iter().fold(0, |sum: u64, member| sum.saturating_add(member.bytes));
     ensure!(
-        unpacked <= SMALL_ZIP_BYTES.max(bytes * ZIP_RATIO),
+        unpacked <= most_unpacked(bytes),
         "the zip unpacks to over {ZIP_RATIO} times its size; if you trust it, unzip it and import the folder"
     );
-    Ok((Container::Zip(zip), members))
+    Ok((Container::Zip(zip), members, bytes))
+}
+
+fn most_unpacked(bytes: u64) -> u64 {
+    SMALL_ZIP_BYTES.max(bytes.saturating_mul(ZIP_RATIO))
 }
 
 /// What systems and editors leave beside people's files.

@@ -1,20 +1,23 @@
 //! Loads a helpdesk's export. A format's reader turns the file into [`record`]s, and [`load`] writes them.
 
+mod convert;
 mod csv;
 pub mod dates;
 pub mod fields;
 mod files;
 mod input;
 mod intake;
+pub mod jira;
 mod json;
 mod keys;
 pub mod load;
+mod planning;
 pub mod record;
 mod report;
 mod survey;
 pub mod vocabulary;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use intake::{Intake, Row};
 use mcp_gate::db::Database;
 use record::TicketRecord;
@@ -42,6 +45,9 @@ struct Export<'a> {
     format: &'static str,
     source: &'static str,
     mapping: Vec<Mapped>,
+    notes: Vec<String>,
+    /// Account ids, with their names.
+    named_accounts: Vec<(String, String)>,
     entries: Box<dyn Iterator<Item = anyhow::Result<Entry>> + 'a>,
 }
 
@@ -50,6 +56,7 @@ struct Entry {
     /// A digest of everything the file says here.
     content: u64,
     ticket: Result<TicketRecord, BadRow>,
+    former: load::Former,
     warnings: Vec<String>,
 }
 
@@ -66,10 +73,16 @@ pub async fn read(mut files: Files, options: &Options, into: Option<(&Database, 
     let mut json = json::Reader::new(options);
     files.start("Checking");
     let pages = survey::pages(&mut files, &mut json, options, &mut report).context(NOTHING)?;
+    let may_repeat = match into {
+        Some((database, tenant)) => recall(database, tenant, &mut json, options.dry_run).await.context(NOTHING)?,
+        None => false,
+    };
+    json.finish_survey().context(NOTHING)?;
     json.describe(&mut report);
 
     files.start("Importing");
-    let mut intake = Intake::new(into, report);
+    let mut intake = Intake::new(into, report, options.source.is_some());
+    let mut last_source = None;
     for page in pages {
         let file = files.name(page.file).map(str::to_owned);
         let place = |line| Place { file: file.clone(), line };
@@ -83,23 +96,57 @@ pub async fn read(mut files: Files, options: &Options, into: Option<(&Database, 
             continue;
         }
         // The survey has already opened each CSV file of several.
-        let export = csv::open(&mut input, options).context(if files.count() == 1 { NOTHING } else { STOPPED })?;
+        let layout = csv::layout(&mut input, options);
+        let export = layout.and_then(|layout| csv::open(&mut input, layout, options, may_repeat));
+        let export = export.context(if files.count() == 1 { NOTHING } else { STOPPED })?;
         let source = options.source.as_deref().unwrap_or(export.source);
         intake.report().add_format(export.format);
-        intake.report().add_source(source);
+        last_source = Some(source);
+        export.notes.into_iter().for_each(|note| intake.report().note(note));
         intake.report().add_mapping(export.mapping);
         for (position, entry) in (0..).zip(export.entries) {
-            let Entry { line, content, ticket, warnings } = entry.context(STOPPED)?;
+            let Entry { line, content, ticket, former, mut warnings } = entry.context(STOPPED)?;
             let row = match ticket {
                 Ok(_) if page.superseded.binary_search(&position).is_ok() => Row::Superseded,
-                Ok(ticket) => Row::Ticket { source, ticket: Box::new(ticket), content, warnings },
+                Ok(ticket) => match json.complete(line, ticket, &mut warnings).context(STOPPED)? {
+                    Ok(ticket) => Row::Ticket { source, ticket: Box::new(ticket), content, former, warnings },
+                    Err(bad) => Row::Bad(bad),
+                },
                 Err(bad) => Row::Bad(bad),
             };
             intake.take(place(line), row).await.context(STOPPED)?;
         }
     }
     json.conclude(intake.report());
-    intake.finish().await.context(STOPPED)
+    let mut report = intake.finish().await.context(STOPPED)?;
+    if let Some(source) = last_source.filter(|_| !report.has_source()) {
+        report.add_source(source);
+    }
+    Ok(report)
+}
+
+/// Brings in what the tenant's earlier imports knew, and says whether there were any.
+async fn recall(database: &Database, tenant: i64, json: &mut json::Reader<'_>, dry_run: bool) -> anyhow::Result<bool> {
+    let mut tx = load::begin(database, tenant).await?;
+    if let Some(numbers) = &json.unplaced_issues
+        && let Some(other) = load::earlier::other_github_source(&mut tx, numbers).await?
+    {
+        bail!(
+            "these GitHub issues have no url to tell their repository, and this tenant has the source {other}. \
+             Add --source {other} if they are from there, or else --source with a new name"
+        );
+    }
+    if let Some((source, names)) = json.take_names() {
+        for known in load::names::remembered(&mut tx, source).await? {
+            json.join_unless_known(known.kind, &known.external_id, &known.name)?;
+        }
+        if !dry_run {
+            load::names::remember(&mut tx, source, &names).await?;
+        }
+    }
+    let has_had_one = load::earlier::has_had_an_import(&mut tx).await?;
+    tx.commit().await?;
+    Ok(has_had_one)
 }
 
 /// Stored in the database, so it must stay the same from release to release.

@@ -31,6 +31,11 @@ pub const DETAILS: &[&str] = &[
     "first_responded_at",
 ];
 
+/// In [`TicketRecord::details`]: `{"key": …, "name": …}`, of which the key may be null.
+pub const PROJECT: &str = "project";
+/// In [`TicketRecord::details`]: the name of a sprint of that project.
+pub const SPRINT: &str = "sprint";
+
 /// `None` in a field means that the source does not say, so an existing ticket keeps what it has.
 /// `Some(None)` means that the source says it is empty.
 #[derive(Clone, Debug, Default, Hash)]
@@ -57,6 +62,7 @@ pub struct TicketRecord {
     pub custom_fields: Map<String, Value>,
     /// Values by name from [`DETAILS`], as `ticket_create` takes them. A null empties the column, and a
     /// value that the column cannot hold is kept in the custom field `Original NAME` instead.
+    /// [`PROJECT`] and [`SPRINT`] are found or made by name.
     pub details: Map<String, Value>,
     pub events: Vec<EventRecord>,
     pub links: Vec<LinkRecord>,
@@ -76,6 +82,12 @@ impl TicketRecord {
         let on_ticket = [&self.customer, &self.assignee].into_iter().flatten().flatten();
         let authors = self.events.iter().filter_map(|event| event.author.as_ref());
         on_ticket.chain(authors).chain(self.work_logs.iter().filter_map(|log| log.author.as_ref()))
+    }
+
+    pub fn people_mut(&mut self) -> impl Iterator<Item = &mut Person> {
+        let on_ticket = [&mut self.customer, &mut self.assignee].into_iter().flatten().flatten();
+        let authors = self.events.iter_mut().filter_map(|event| event.author.as_mut());
+        on_ticket.chain(authors).chain(self.work_logs.iter_mut().filter_map(|log| log.author.as_mut()))
     }
 
     /// Roughly the memory that the record takes.
@@ -172,6 +184,10 @@ pub struct Person {
 impl Person {
     pub fn is_only_a_name(&self) -> bool {
         self.email.is_none() && self.account.is_none()
+    }
+
+    pub fn is_named_by_account(&self) -> bool {
+        self.account.as_ref() == Some(&self.name)
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -84,6 +84,8 @@ pub struct Report {
     pub errors: Vec<Refusal>,
     pub error_count: u64,
     pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    conflicts: Vec<Warning>,
     #[serde(rename = "format", serialize_with = "in_one_line")]
     formats: Vec<String>,
     #[serde(rename = "source", serialize_with = "in_one_line")]
@@ -116,6 +118,10 @@ impl Report {
         add_once(&mut self.sources, name);
     }
 
+    pub fn has_source(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
     /// Leaves out the columns that an earlier file had.
     pub fn add_mapping(&mut self, mut mapping: Vec<Mapped>) {
         let known: HashSet<_> = self.mapping.iter().map(|mapped| &mapped.column).collect();
@@ -138,6 +144,20 @@ impl Report {
     pub fn skip(&mut self, place: &Place, what: &str) {
         self.skipped += 1;
         self.warn(place, format!("skipped {what}"));
+    }
+
+    /// Every conflict is listed, since each is for someone to settle.
+    pub fn conflict(&mut self, place: &Place, ticket: &str, field: &str) {
+        let (field, ticket) = (quoted(field), quoted(ticket));
+        let message =
+            format!("conflict: {field} of {ticket} changed both here and at the source; kept the value set here");
+        self.conflicts.push(Warning { message, first: Some(place.clone()), rows: 1 });
+    }
+
+    /// Puts the errors in order, and the conflicts after the other warnings.
+    pub fn close(&mut self) {
+        self.errors.sort_by(|one, other| one.place.cmp(&other.place));
+        self.warnings.append(&mut self.conflicts);
     }
 
     pub fn warn(&mut self, place: &Place, message: String) {

@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use super::files::Files;
 use super::record::Time;
 use super::report::{Report, quoted_name};
-use super::{Options, csv, digest, json};
+use super::{Options, convert, csv, digest, json};
 
 /// A file to load.
 pub struct Page {
@@ -80,7 +80,6 @@ pub fn pages(
             (Err(error), None) => return Err(error),
         }
     }
-    json.finish_survey()?;
     let left_out: String = report.warnings.iter().take(5).map(|warning| format!("; {}", warning.message)).collect();
     ensure!(
         !pages.is_empty(),
@@ -124,8 +123,12 @@ fn look(
         return Ok(Content::Other("it is a zip; unzip it first".to_owned()));
     }
     let mut input = files.input(file)?;
+    let is_sheet = input.sheet_width.is_some();
     if json::is_json(&mut input)? {
         return json.survey(&mut input, &name, editions);
+    }
+    if let Some(why) = convert::why_unreadable(&mut input)? {
+        return Ok(Content::Other(why.to_owned()));
     }
     if files.count() == 1 {
         return Ok(Content::Tickets { is_json: false });
@@ -133,14 +136,27 @@ fn look(
     if input.file.metadata()?.len() == 0 {
         return Ok(Content::Other("it is empty".to_owned()));
     }
-    let export = match csv::open(&mut input, options) {
+    let layout = csv::layout(&mut input, options);
+    if csv::side::join(&mut input, &name, layout.as_ref().ok(), options, json)? {
+        return Ok(Content::ToJoin);
+    }
+    let is_table = is_sheet && layout.is_ok();
+    let export = match layout.and_then(|layout| csv::open(&mut input, layout, options, false)) {
         Ok(export) => export,
-        Err(error) if matches!(extension, "csv" | "tsv" | "json" | "jsonl" | "ndjson") => return Err(error),
+        Err(error) if is_table || matches!(extension, "csv" | "tsv" | "json" | "jsonl" | "ndjson") => {
+            return Err(error);
+        }
+        Err(_) if is_sheet => {
+            return Ok(Content::Other("no header is a ticket's subject; name one with --mapping".to_owned()));
+        }
         Err(_) => return Ok(Content::Other("it is not an export in CSV or JSON".to_owned())),
     };
     // A list of users has an id column too.
     if !export.mapping.iter().any(|mapped| matches!(mapped.field, Some("subject" | "description" | "status"))) {
         return Ok(Content::Other("it has no column for a ticket's subject, description or status".to_owned()));
+    }
+    for (account, name) in &export.named_accounts {
+        json.join_unless_known(json::Kind::User, account, name)?;
     }
     let source = options.source.as_deref().unwrap_or(export.source);
     for (position, entry) in export.entries.enumerate() {

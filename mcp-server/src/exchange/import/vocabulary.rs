@@ -1,4 +1,7 @@
-//! Other helpdesks' words for statuses and priorities, spelled as [`simplified`] leaves them.
+//! Other helpdesks' words for statuses and priorities. Case, spaces, accents and punctuation do not matter.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -6,6 +9,11 @@ use crate::types::{Priority, Status};
 
 /// Lower-case letters and digits only, without accents: "Won't Do" becomes "wontdo".
 pub fn simplified(text: &str) -> String {
+    if text.is_ascii() {
+        let mut kept = text.to_ascii_lowercase();
+        kept.retain(|c| c.is_ascii_alphanumeric());
+        return kept;
+    }
     text.nfkd().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
@@ -17,33 +25,76 @@ pub fn folded(text: &str) -> String {
 
 #[rustfmt::skip]
 const STATUSES: &[(Status, &[&str])] = &[
-    (Status::Open, &["open", "new", "todo", "backlog", "reopened", "selectedfordevelopment", "waitingforsupport", "abierto",
-        "abierta", "nuevo", "nueva", "porhacer", "tareasporhacer", "reabierto", "reabierta"]),
-    (Status::InProgress, &["inprogress", "workinprogress", "inreview", "escalated", "encurso", "enprogreso", "enrevision"]),
-    (Status::Waiting, &["waiting", "pending", "hold", "onhold", "waitingforcustomer", "waitingoncustomer", "waitingonthirdparty", "pendiente",
-        "enespera", "esperandoalcliente", "esperandoporelcliente"]),
+    (Status::Open, &["open", "new", "todo", "backlog", "reopened", "selectedfordevelopment", "waitingforsupport",
+        "abierto", "abierta", "nuevo", "nueva", "porhacer", "tareasporhacer", "reabierto", "reabierta",
+        "à faire", "ouvert", "ouverte", "nouveau", "nouvelle", "rouvert", "rouverte",
+        "a fazer", "para fazer", "tarefas pendentes", "itens pendentes", "aberto", "aberta", "novo", "reaberto", "aguardando pelo suporte",
+        "zu erledigen", "aufgaben", "offen", "neu", "erneut geöffnet", "wiedereröffnet",
+        "do zrobienia", "otwarte", "otwarty", "nowe", "nowy", "ponownie otwarte", "해야 할 일", "미해결", "다시 열림"]),
+    (Status::InProgress, &["inprogress", "workinprogress", "inreview", "escalated", "encurso", "enprogreso", "enrevision",
+        "en cours", "en cours de revue", "revue en cours", "em andamento", "em progresso", "em análise", "em revisão",
+        "in arbeit", "in bearbeitung", "wird ausgeführt", "wird überprüft", "w toku", "w trakcie", "진행 중", "검토 중"]),
+    (Status::Waiting, &["waiting", "pending", "hold", "onhold", "waitingforcustomer", "waitingoncustomer", "waitingonthirdparty",
+        "pendiente", "enespera", "esperandoalcliente", "esperandoporelcliente", "en attente", "en attente du client",
+        "pendente", "em espera", "aguardando", "aguardando cliente", "ausstehend", "wartend", "warten auf kunden",
+        "oczekujące", "oczekuje", "wstrzymane", "보류 중"]),
     (Status::Resolved, &["resolved", "done", "solved", "completed", "listo", "hecho", "resuelto", "resuelta", "completado",
-        "completada", "finalizado", "finalizada"]),
+        "completada", "finalizado", "finalizada", "acabado", "acabada", "terminado", "terminada",
+        "terminé", "terminé(e)", "fini", "fait", "résolu", "résolu(e)", "achevé",
+        "concluído", "concluída", "itens concluídos", "feito", "resolvido", "resolvida", "solucionado",
+        "fertig", "erledigt", "gelöst", "abgeschlossen", "gotowe", "zrobione", "rozwiązane", "rozwiązany", "zakończone", "ukończone",
+        "완료", "해결됨"]),
     (Status::Closed, &["closed", "canceled", "cancelled", "declined", "rejected", "wontdo", "wontfix", "cerrado", "cerrada",
-        "cancelado", "cancelada"]),
+        "cancelado", "cancelada", "rechazado", "rechazada", "fermé", "fermé(e)", "clos", "clôturé", "annulé", "annulé(e)", "rejeté",
+        "fechado", "fechada", "encerrado", "encerrada", "rejeitado", "geschlossen", "abgebrochen", "abgelehnt", "storniert",
+        "zamknięte", "zamknięty", "anulowane", "odrzucone", "종료", "닫힘", "취소됨"]),
 ];
+
+/// What these mostly mean. A workflow may use one otherwise, so a status category overrules them.
+#[rustfmt::skip]
+const USUAL_STATUSES: &[(Status, &[&str])] = &[
+    (Status::Open, &["opened", "unconfirmed", "confirmed", "triage", "not started", "unstarted", "proposed", "unresolved"]),
+    (Status::InProgress, &["active", "assigned", "started", "doing", "processing", "in development", "in testing", "testing"]),
+    (Status::Waiting, &["awaiting", "blocked", "feedback", "needinfo", "paused", "suspended", "deferred"]),
+    (Status::Resolved, &["complete", "finished", "fixed", "verified", "fulfilled", "released", "pronto"]),
+    (Status::Closed, &["closed complete", "closed incomplete", "closed skipped", "closed successful", "closed unsuccessful",
+        "merged", "removed", "duplicate", "duplicated", "archived", "abandoned", "withdrawn", "invalid", "obsolete", "spam",
+        "not a bug", "works for me", "cannot reproduce", "not planned", "duplicado", "descartado"]),
+];
+
+/// Beside one of these, a word for done tells of what is still to come: "Not done", "Listo para QA".
+#[rustfmt::skip]
+const HEDGES: &[&str] = &[
+    "not", "no", "non", "un", "pas", "nicht", "nie", "nao", "sin", "sem", "be", "for", "to", "para", "pour", "zur", "fur", "do",
+    "pending", "awaiting", "waiting", "ready", "almost", "nearly", "partially", "partly", "pre", "being",
+];
+
+/// Wherever one of these stands, the whole ticket has ended, and not one stage of it as in "Dev done".
+const ENDINGS: &[&str] = &["resolved", "solved", "resuelto", "resolvido", "resolu", "gelost"];
 
 #[rustfmt::skip]
 const PRIORITIES: &[(Priority, &[&str])] = &[
-    (Priority::Low, &["low", "lowest", "minor", "trivial", "baja", "bajo", "masbaja", "muybaja", "menor"]),
-    (Priority::Medium, &["medium", "normal", "media", "medio"]),
-    (Priority::High, &["high", "major", "alta", "alto", "mayor"]),
-    (Priority::Urgent, &["urgent", "highest", "critical", "blocker", "urgente", "masalta", "muyalta", "critica", "bloqueadora"]),
+    (Priority::Low, &["low", "lowest", "minor", "trivial", "planning", "baja", "bajo", "masbaja", "muybaja", "menor",
+        "basse", "bas", "faible", "mineure", "la plus basse", "la plus faible", "baixa", "baixo", "mais baixa", "muito baixa",
+        "niedrig", "niedrigste", "sehr niedrig", "gering", "niski", "najniższy", "낮음", "가장 낮음"]),
+    (Priority::Medium, &["medium", "normal", "moderate", "no priority", "media", "medio", "moyenne", "moyen", "normale", "mittel",
+        "średni", "normalny", "보통"]),
+    (Priority::High, &["high", "major", "alta", "alto", "mayor", "haute", "élevé", "élevée", "majeure", "hoch", "wysoki", "높음"]),
+    (Priority::Urgent, &["urgent", "highest", "critical", "blocker", "immediate", "very high", "urgente", "masalta", "muyalta",
+        "critica", "bloqueadora", "la plus haute", "la plus élevée", "critique", "bloquante", "mais alta", "muito alta", "crítico",
+        "höchste", "sehr hoch", "kritisch", "dringend", "najwyższy", "krytyczny", "pilny", "가장 높음"]),
 ];
 
 #[rustfmt::skip]
 const TYPES: &[(&str, &[&str])] = &[
-    ("question", &["question", "pregunta"]),
-    ("incident", &["incident", "systemincident", "incidente"]),
-    ("problem", &["problem", "systemproblem", "problema"]),
-    ("bug", &["bug", "defect", "error"]),
-    ("feature_request", &["featurerequest", "newfeature", "feature", "improvement", "nuevafuncion", "mejora"]),
-    ("task", &["task", "subtask", "tarea", "subtarea"]),
+    ("question", &["question", "pregunta", "pergunta", "frage", "pytanie"]),
+    ("incident", &["incident", "systemincident", "incidente", "incydent"]),
+    ("problem", &["problem", "systemproblem", "problema", "problème"]),
+    ("bug", &["bug", "defect", "error", "bogue", "fehler", "błąd", "버그"]),
+    ("feature_request", &["featurerequest", "newfeature", "feature", "improvement", "nuevafuncion", "mejora",
+        "nouvelle fonctionnalité", "amélioration", "nova função", "melhoria", "neue funktion", "verbesserung", "nowa funkcja"]),
+    ("task", &["task", "subtask", "tarea", "subtarea", "tâche", "sous-tâche", "tarefa", "subtarefa", "aufgabe", "unteraufgabe",
+        "zadanie", "podzadanie", "작업", "하위 작업"]),
 ];
 
 #[rustfmt::skip]
@@ -56,33 +107,62 @@ const CHANNELS: &[(&str, &[&str])] = &[
     ("api", &["api", "webservice"]),
 ];
 
-fn look_up<T: Copy>(table: &[(T, &[&str])], text: &str) -> Option<T> {
-    let word = simplified(text);
-    table.iter().find(|(_, words)| words.contains(&word.as_str())).map(|(value, _)| *value)
+type Index<T> = LazyLock<HashMap<String, T>>;
+
+fn index<T: Copy>(table: &[(T, &[&str])]) -> HashMap<String, T> {
+    table.iter().flat_map(|(value, words)| words.iter().map(|word| (simplified(word), *value))).collect()
 }
 
 pub fn status(text: &str) -> Option<Status> {
-    look_up(STATUSES, text)
+    static INDEX: Index<Status> = LazyLock::new(|| index(STATUSES));
+    INDEX.get(&simplified(text)).copied()
+}
+
+pub fn usual_status(text: &str) -> Option<Status> {
+    static INDEX: Index<Status> = LazyLock::new(|| index(USUAL_STATUSES));
+    INDEX.get(&simplified(text)).copied()
 }
 
 pub fn priority(text: &str) -> Option<Priority> {
-    look_up(PRIORITIES, text)
+    static INDEX: Index<Priority> = LazyLock::new(|| index(PRIORITIES));
+    INDEX.get(&simplified(text)).copied()
 }
 
 /// A value of the column `tickets.type`.
 pub fn ticket_type(text: &str) -> Option<&'static str> {
-    look_up(TYPES, text)
+    static INDEX: Index<&str> = LazyLock::new(|| index(TYPES));
+    INDEX.get(&simplified(text)).copied()
 }
 
 /// A value of the column `tickets.channel`.
 pub fn channel(text: &str) -> Option<&'static str> {
-    look_up(CHANNELS, text)
+    static INDEX: Index<&str> = LazyLock::new(|| index(CHANNELS));
+    INDEX.get(&simplified(text)).copied()
 }
 
-/// For a status of the source's own making. Its words never mark it as done: think of "Not done".
+/// For a status of the source's own making.
 pub fn guess_status(text: &str, category: &str, has_resolution_time: bool) -> Status {
-    let by_word = || words(text).filter_map(status).find(|status| !status.is_done());
-    status(category).or(has_resolution_time.then_some(Status::Resolved)).or_else(by_word).unwrap_or(Status::Open)
+    let unfinished = |status: &Status| !status.is_done();
+    status(category)
+        .or_else(|| usual_status(text).filter(|status| status.is_done()))
+        .or_else(|| ending(text))
+        .or(has_resolution_time.then_some(Status::Resolved))
+        .or_else(|| usual_status(text))
+        .or_else(|| words(text).filter_map(status).find(unfinished))
+        .or_else(|| words(text).filter_map(usual_status).find(unfinished))
+        .unwrap_or(Status::Open)
+}
+
+/// The end that a status of several words tells of, as in "Closed - no reply", "Auto resolved" and "Done (verified)".
+fn ending(text: &str) -> Option<Status> {
+    const WORDS_READ: usize = 20;
+    let words: Vec<String> = words(text).take(WORDS_READ).map(simplified).collect();
+    let is_hedged = |words: &[String]| words.iter().any(|word| HEDGES.contains(&word.as_str()));
+    words.iter().enumerate().find_map(|(position, word)| {
+        let certain = status(word).filter(|status| *status == Status::Closed || ENDINGS.contains(&word.as_str()));
+        let leading = || status(word).or_else(|| usual_status(word)).filter(|_| position == 0 && !is_hedged(&words));
+        certain.filter(|_| !is_hedged(&words[..position])).or_else(leading).filter(|status| status.is_done())
+    })
 }
 
 /// For a priority such as "P1 - Critical" or "P3".
@@ -96,9 +176,15 @@ pub fn guess_priority(text: &str) -> Priority {
         })
     };
     let negated = words(text).any(|word| matches!(simplified(word).as_str(), "not" | "non" | "no"));
-    words(text).find_map(priority).filter(|_| !negated).or_else(by_rank).unwrap_or(Priority::Medium)
+    // "5 very high" is more than high.
+    let after_rank = priority(text.trim_start_matches(|c: char| !c.is_alphabetic()));
+    after_rank
+        .or_else(|| words(text).find_map(priority))
+        .filter(|_| !negated)
+        .or_else(by_rank)
+        .unwrap_or(Priority::Medium)
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric())
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }

@@ -31,12 +31,17 @@ impl<'a> Cells<'a> {
         let (cells, columns) = (&self.row.cells, self.layout.header.cells.len());
         let (column, cause) = if self.row.unclosed {
             (Some(cells.len() - 1), "a quote is never closed, so the rest of the file fell into this cell".to_owned())
-        } else if cells.as_slice().len() > ROW_BYTES {
+        } else if cells.as_slice().len() > ROW_BYTES && !self.layout.is_our_own {
             let longest = (0..cells.len()).max_by_key(|index| cells[*index].len());
             (longest, format!("the row is over the limit of {} MiB", ROW_BYTES >> 20))
         } else if cells.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
             let found = cells.len();
-            (None, format!("{found} cells under {columns} headers; put quotes around a cell that holds the separator"))
+            (
+                None,
+                format!(
+                    "{found} cells under {columns} headers; clear the stray one, or put quotes around a cell that holds the separator"
+                ),
+            )
         } else {
             return Ok(());
         };
@@ -47,14 +52,14 @@ impl<'a> Cells<'a> {
         self.bad_column(self.layout.columns(field).first().copied(), cause)
     }
 
-    fn bad_column(self, index: Option<usize>, cause: String) -> BadRow {
+    pub fn bad_column(self, index: Option<usize>, cause: String) -> BadRow {
         let column = index.and_then(|index| self.layout.header.cells.get(index)).map(|name| name.trim().to_owned());
         BadRow { line: self.row.line, column, cause }
     }
 
-    fn cell(self, index: usize) -> &'a str {
+    pub fn cell(self, index: usize) -> &'a str {
         let text = self.row.cell(index);
-        let unguarded = text.strip_prefix('\'').filter(|rest| self.layout.guards_formulas && inert(rest) != *rest);
+        let unguarded = text.strip_prefix('\'').filter(|rest| self.layout.is_our_own && inert(rest) != *rest);
         let text = unguarded.map_or(text, str::trim);
         if self.layout.empty.iter().any(|empty| empty.eq_ignore_ascii_case(text)) { "" } else { text }
     }
@@ -66,6 +71,17 @@ impl<'a> Cells<'a> {
 
     pub fn filled(self, field: Field) -> Option<&'a str> {
         self.text(field).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_lenient(self, field: Field) -> bool {
+        self.layout.columns(field).first().is_some_and(|index| self.layout.lenient.contains(index))
+    }
+
+    /// A time's cell, unless it is empty or, in a lenient column, a word such as `NULL` or `No`.
+    pub fn time_text(self, index: usize) -> Option<&'a str> {
+        let text = self.cell(index);
+        let is_word = || self.layout.lenient.contains(&index) && !text.contains(|c: char| c.is_ascii_digit());
+        (!text.is_empty() && !is_word()).then_some(text)
     }
 
     pub fn all(self, field: Field) -> impl Iterator<Item = &'a str> {
@@ -103,11 +119,11 @@ impl<'a> Cells<'a> {
     }
 
     pub fn as_id(self, field: Field, id: &str) -> Result<String, BadRow> {
-        if is_rounded(id) {
+        if is_rounded(id) && !self.layout.is_our_own {
             let cause = "was rounded by a spreadsheet, and its digits are lost. Import the file as it was exported";
             return Err(self.bad(field, format!("{} {cause}", quoted(id))));
         }
-        if is_no_value(id) {
+        if is_no_value(id) && !self.layout.is_our_own {
             return Err(self.bad(field, format!("{} is a spreadsheet's word for no value, not an id", quoted(id))));
         }
         // Data tools write the whole number 12 as 12.0.
@@ -119,7 +135,9 @@ impl<'a> Cells<'a> {
         if ![Some(name), email, Some(account)].into_iter().flatten().any(|field| self.layout.has(field)) {
             return Ok(None);
         }
-        let given_email = email.and_then(|field| Some((field, self.filled(field)?))).map(|(field, text)| {
+        let given_email = email.and_then(|field| Some((field, self.filled(field)?)));
+        let given_email = given_email.filter(|(field, text)| !self.is_lenient(*field) || as_email(text).is_some());
+        let given_email = given_email.map(|(field, text)| {
             as_email(text).ok_or_else(|| self.bad(field, format!("{} is not an e-mail address", quoted(text))))
         });
         let name = self.name(name)?.flatten().filter(|name| !name.eq_ignore_ascii_case("unassigned"));

@@ -5,21 +5,27 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{bail, ensure};
 use mcp_gate::values::error::quoted;
 
-use super::formats::{FORMATS, Field, Format, PLAIN, jira_link};
+use super::formats::{Field, Format, JIRA, PLAIN, Reading, Table, jira_link};
+use super::guess::TOPICS;
 use super::headers::{Headers, MAX_COLUMNS};
 use super::mapping::{Mapping, Target};
 use super::rows::{Row, Rows};
+use super::spellings::{COMMON, STORY_POINTS};
 use super::unknown;
 use crate::exchange::import::input::Input;
 use crate::exchange::import::report::Mapped;
-use crate::exchange::import::vocabulary::simplified;
+use crate::exchange::import::vocabulary::{simplified, words};
 
 const SEPARATORS: &[u8] = b",;\t|";
 const ROWS_SEARCHED: usize = 20;
 const HEADER_BYTES: usize = 1000;
 
 pub struct Layout {
+    /// Whose headers and habits the file is read by.
     pub format: &'static Format,
+    /// Whose export it is: the same, or plain CSV if it only resembles one.
+    pub helpdesk: &'static Format,
+    pub reading: Reading,
     pub separator: u8,
     pub header: Row,
     /// The columns of each of [`Field::ALL`].
@@ -29,7 +35,13 @@ pub struct Layout {
     /// What stands for no value.
     pub empty: Vec<String>,
     /// Our own export, which put an apostrophe before every cell that looks like a formula.
-    pub guards_formulas: bool,
+    pub is_our_own: bool,
+    /// Columns that release 0.1.0 took for custom fields. They may hold anything, and a row still loads.
+    pub lenient: HashSet<usize>,
+    /// What was guessed, or could not be.
+    pub notes: Vec<String>,
+    /// What that release made of the same header.
+    pub released: Option<Box<Layout>>,
     ignored: Vec<usize>,
     /// Headers that the mapping names and this row lacks.
     missing: Vec<String>,
@@ -38,18 +50,45 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The header is the row near the top that names the most fields, whichever separator that takes.
     pub fn find(input: &mut Input, mapping: &Mapping, source: Option<&str>) -> anyhow::Result<Self> {
+        let Self { mut header, separator, .. } = Self::likeliest(input, mapping, source)?;
+        for _ in header.cells.len()..input.sheet_width.unwrap_or(0) {
+            header.cells.push_field("");
+        }
+        let released = Self::of(header.clone(), separator, mapping, source, Reading::Released);
+        let mut layout = Self::of(header, separator, mapping, source, Reading::Current);
+        layout.guess(mapping);
+        if !layout.has(Field::Subject) {
+            layout.notes.push("no column is the subject. If one has it, name it as subject with --mapping".to_owned());
+        }
+        let was_read = released.check(mapping).is_ok();
+        if !was_read {
+            layout.check(mapping)?;
+        }
+        let mapped = layout.mapped_by_hand(mapping);
+        layout.lenient = released.custom.values().flatten().copied().filter(|index| !mapped.contains(index)).collect();
+        if was_read {
+            // Its custom fields stay, also where a column now fills a field of ours.
+            let kept: HashSet<usize> = released.custom.values().flatten().copied().collect();
+            layout.custom.retain(|_, columns| !columns.iter().any(|index| kept.contains(index)));
+            layout.custom.extend(released.custom.clone());
+        }
+        layout.released = Some(Box::new(released));
+        Ok(layout)
+    }
+
+    /// The header is the row near the top that names the most fields, whichever separator that takes.
+    pub fn likeliest(input: &mut Input, mapping: &Mapping, source: Option<&str>) -> anyhow::Result<Self> {
         let mut best: Option<Self> = None;
         let mut failure = None;
-        for &separator in SEPARATORS {
-            let mut rows = Rows::new(input.text()?, separator);
+        for &separator in if input.sheet_width.is_some() { &SEPARATORS[..1] } else { SEPARATORS } {
+            let mut rows = Rows::new(input, separator, false)?;
             let next_row = || rows.next_row().unwrap_or_else(|error| failure.replace(error).and(None));
             let mut widths = Vec::new();
             let mut best_here: Option<Self> = None;
             for row in std::iter::from_fn(next_row).take(ROWS_SEARCHED) {
                 widths.push(row.cells.len());
-                let layout = Self::of(row, separator, mapping, source);
+                let layout = Self::of(row, separator, mapping, source, Reading::Current);
                 best_here = best_here.filter(|best| best.rank(mapping) >= layout.rank(mapping)).or(Some(layout));
             }
             let Some(mut layout) = best_here else { continue };
@@ -58,7 +97,7 @@ impl Layout {
             best = best.filter(|best| best.rank(mapping) >= layout.rank(mapping)).or(Some(layout));
         }
         match (best, failure) {
-            (Some(layout), failure) if failure.is_none() || layout.names_tickets() => layout.checked(mapping),
+            (Some(layout), failure) if failure.is_none() || layout.names_tickets() => Ok(layout),
             (_, Some(failure)) => Err(failure),
             _ => bail!("the file is empty"),
         }
@@ -80,11 +119,11 @@ impl Layout {
         self.fields.iter().filter(|columns| !columns.is_empty()).count()
     }
 
-    fn names_tickets(&self) -> bool {
+    pub fn names_tickets(&self) -> bool {
         self.has(Field::Subject) || self.has(Field::ExternalId)
     }
 
-    fn checked(self, mapping: &Mapping) -> anyhow::Result<Self> {
+    fn check(&self, mapping: &Mapping) -> anyhow::Result<()> {
         let Row { line, cells, unclosed } = &self.header;
         ensure!(cells.len() <= MAX_COLUMNS, "line {line} has {} columns; the limit is {MAX_COLUMNS}", cells.len());
         if *unclosed || cells.iter().any(|name| name.len() > HEADER_BYTES || name.contains('\0')) {
@@ -92,21 +131,24 @@ impl Layout {
         }
         if !self.missing.is_empty() {
             let missing = self.missing.iter().take(10).map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
-            bail!("the mapping names columns that the file lacks: {missing}. {}", unknown::headers_found(&self));
+            bail!("the mapping names columns that the file lacks: {missing}. {}", unknown::headers_found(self));
         }
         if mapping.columns.is_empty() {
             // Most languages have ID and Status. Loading only those would make tickets without a subject.
             let is_foreign =
-                self.format.name == PLAIN.name && !self.has(Field::Subject) && self.custom.len() > self.field_count();
-            ensure!(self.names_tickets() && !is_foreign, unknown::explain(&self));
+                self.helpdesk.name == PLAIN.name && !self.has(Field::Subject) && self.custom.len() > self.field_count();
+            ensure!(self.names_tickets() && !is_foreign, unknown::explain(self));
         }
         ensure!(self.names_tickets(), "no column is the subject or the external_id. Name one in the mapping's columns");
-        Ok(self)
+        Ok(())
     }
 
-    fn of(header: Row, separator: u8, mapping: &Mapping, source: Option<&str>) -> Self {
+    fn of(header: Row, separator: u8, mapping: &Mapping, source: Option<&str>, reading: Reading) -> Self {
         let headers = Headers::of(&header);
-        let format = headers.format(source);
+        let is_known = reading == Reading::Released || headers.has_known_name();
+        let format = if is_known { headers.format(source, reading) } else { &PLAIN };
+        let is_export = reading == Reading::Released || (is_known && headers.is_export_of(format, source));
+        let helpdesk = if is_export { format } else { &PLAIN };
         let mut fields = vec![Vec::new(); Field::ALL.len()];
         let (mut ignored, mut missing) = (Vec::new(), Vec::new());
         let (mut taken, mut also_custom) = (HashSet::new(), HashSet::new());
@@ -123,20 +165,21 @@ impl Layout {
                 Target::Custom => {}
             }
         }
-        // People add columns by hand: our field names to an export, and any helpdesk's to a sheet of their own.
-        let others = if format.name == PLAIN.name { FORMATS } else { &FORMATS[..1] };
-        for (field, names) in [format].into_iter().chain(others).flat_map(|format| format.headers) {
+        for (field, names) in tables(format, helpdesk, reading).into_iter().filter(|_| is_known).flatten() {
             let columns = &mut fields[*field as usize];
             for name in *names {
                 if columns.is_empty() || field.repeats() {
-                    columns.extend(headers.like(name).iter().filter(|index| taken.insert(**index)));
+                    columns.extend(headers.called(name).filter(|index| taken.insert(*index)));
                 }
             }
         }
+        let is_jira = reading == Reading::Current && helpdesk.name == JIRA.name;
         for (index, name) in headers.names().filter(|(index, _)| !taken.contains(index)) {
-            if let Some((field, says_it_all)) = jira_link(&simplified(name)) {
+            if let Some((field, says_it_all)) = jira_link(name, reading) {
                 fields[field as usize].push(index);
                 also_custom.extend((!says_it_all).then_some(index));
+            } else if let Some(field) = reading.custom_field(name).filter(|_| is_jira).and_then(jira_software_field) {
+                fields[field as usize].push(index);
             }
         }
 
@@ -149,15 +192,94 @@ impl Layout {
         }
         let mut custom: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for (index, name) in headers.names().filter(|(index, _)| !used.contains(index)) {
-            let name = match FORMATS.iter().find_map(|format| format.custom_field(name)).unwrap_or(name) {
+            let name = match reading.custom_field(name).unwrap_or(name) {
                 "" => format!("Column {}", index + 1),
                 name => name.to_owned(),
             };
             custom.entry(name).or_default().push(index);
         }
         let empty = format.empty.iter().map(|text| (*text).to_owned()).chain(mapping.empty.iter().cloned()).collect();
-        let guards_formulas = headers.like("external_id") == [0] && headers.like("ticket_id") == [1];
-        Self { format, separator, header, fields, custom, empty, guards_formulas, ignored, missing, rows_alike: 0 }
+        let is_our_own = headers.like("external_id") == [0] && headers.like("ticket_id") == [1];
+        Self {
+            format,
+            helpdesk,
+            reading,
+            separator,
+            header,
+            fields,
+            custom,
+            empty,
+            is_our_own,
+            ignored,
+            missing,
+            lenient: HashSet::new(),
+            notes: Vec::new(),
+            released: None,
+            rows_alike: 0,
+        }
+    }
+
+    fn mapped_by_hand(&self, mapping: &Mapping) -> HashSet<usize> {
+        let headers = Headers::of(&self.header);
+        mapping.columns.iter().flat_map(|(name, _)| headers.meant_by(name)).collect()
+    }
+
+    /// Takes the one header that speaks of a field that has no column yet.
+    fn guess(&mut self, mapping: &Mapping) {
+        let mut taken = self.mapped_by_hand(mapping);
+        taken.extend(self.fields.iter().flatten());
+        for topic in &TOPICS {
+            if self.has(topic.field) || (topic.field == Field::Status && self.has(Field::StatusCategory)) {
+                continue;
+            }
+            let columns = self.custom.values().flatten().copied().filter(|index| !taken.contains(index));
+            let mut columns: Vec<usize> = columns.filter(|index| topic.is_in(self.header.cell(*index))).collect();
+            if columns.is_empty() {
+                let is_vague = |index: &usize| topic.vague.contains(&simplified(self.header.cell(*index)).as_str());
+                columns.extend(
+                    self.custom.values().flatten().copied().filter(is_vague).filter(|index| !taken.contains(index)),
+                );
+            }
+            columns.sort_unstable();
+            let headers = Vec::from_iter(columns.iter().take(10).map(|index| quoted(self.header.cell(*index))));
+            let (what, headers, field) = (topic.what, headers.join(", "), topic.field);
+            match columns[..] {
+                [] => {}
+                [index] => {
+                    self.fields[field as usize].push(index);
+                    taken.insert(index);
+                    self.notes.push(format!("took the column {headers} for the {what}; if it is not, use --mapping"));
+                }
+                _ => {
+                    self.notes.push(format!("any of {headers} could be the {what}; name one as {field} with --mapping"))
+                }
+            }
+        }
+    }
+
+    /// For a column whose header promised times.
+    pub fn give_up(&mut self, field: Field, index: usize) {
+        self.fields[field as usize].retain(|column| *column != index);
+        let header = self.header.cell(index);
+        if !self.custom.values().flatten().any(|column| *column == index) {
+            self.custom.entry(header.to_owned()).or_default().push(index);
+        }
+        self.notes.retain(|note| !note.starts_with(&format!("took the column {}", quoted(header))));
+        let way_out = format!("if it is {field}, describe its dates with --mapping");
+        self.notes
+            .push(format!("{} holds no dates that can be read, so it is a custom field; {way_out}", quoted(header)));
+    }
+
+    /// The words of a column's header, in lower case.
+    pub fn words_of(&self, index: usize) -> impl Iterator<Item = String> {
+        words(self.header.cell(index)).map(simplified)
+    }
+
+    /// Whether a row may get another source or key than it did under `released`.
+    pub fn identifies_otherwise(&self, released: &Self) -> bool {
+        self.helpdesk.source != released.helpdesk.source
+            || self.columns(Field::ExternalId) != released.columns(Field::ExternalId)
+            || (!self.has(Field::ExternalId) && (self.fields != released.fields || self.format.name != PLAIN.name))
     }
 
     pub fn has(&self, field: Field) -> bool {
@@ -182,4 +304,29 @@ impl Layout {
             .map(|(name, field)| Mapped { column: name.to_owned(), field })
             .collect()
     }
+}
+
+/// The tables that a file's headers are looked up in, best first.
+fn tables(format: &'static Format, helpdesk: &Format, reading: Reading) -> Vec<Table> {
+    let released = || Reading::Released.formats().iter().map(|format| format.headers);
+    // People add columns by hand: our field names to an export, and any helpdesk's to a sheet of their own.
+    let others = released().take(if format.name == PLAIN.name { usize::MAX } else { 1 });
+    let is_plain = helpdesk.name == PLAIN.name;
+    match reading {
+        Reading::Released => [format.headers].into_iter().chain(others).collect(),
+        Reading::Current if is_plain => {
+            [format.headers].into_iter().chain(others).chain(released()).chain([COMMON]).collect()
+        }
+        Reading::Current if !format.is_released() => {
+            [format.more_headers].into_iter().chain(released()).chain([COMMON]).collect()
+        }
+        Reading::Current => vec![format.headers, format.more_headers, PLAIN.headers, COMMON],
+    }
+}
+
+/// Jira exports these two as custom fields.
+fn jira_software_field(name: &str) -> Option<Field> {
+    let name = simplified(name);
+    let is_points = STORY_POINTS.iter().any(|points| simplified(points) == name);
+    is_points.then_some(Field::StoryPoints).or((name == "sprint").then_some(Field::Sprint))
 }

@@ -3,20 +3,10 @@
 use std::collections::HashMap;
 
 use super::cells::{Cells, is_no_value};
-use super::formats::Field;
+use super::formats::{Field, LINKS};
 use crate::exchange::import::record::{LinkKind, LinkRecord};
 use crate::exchange::import::report::BadRow;
 
-const KINDS: [(Field, LinkKind); 8] = [
-    (Field::Parent, LinkKind::Parent),
-    (Field::RelatesTo, LinkKind::RelatesTo),
-    (Field::Blocks, LinkKind::Blocks),
-    (Field::BlockedBy, LinkKind::BlockedBy),
-    (Field::Duplicates, LinkKind::Duplicates),
-    (Field::DuplicatedBy, LinkKind::DuplicatedBy),
-    (Field::Causes, LinkKind::Causes),
-    (Field::CausedBy, LinkKind::CausedBy),
-];
 const MAX_LINKS: usize = 1000;
 
 /// Jira names a parent by its number, 10007, where the ticket's id is its key, HELP-7.
@@ -55,7 +45,7 @@ impl Targets {
 }
 
 fn written(cells: Cells<'_>) -> impl Iterator<Item = (Field, LinkKind, &str)> {
-    KINDS.into_iter().flat_map(move |(field, kind)| {
+    LINKS.into_iter().flat_map(move |(field, kind)| {
         cells.listed(field).filter(|target| !is_no_value(target)).map(move |target| (field, kind, target))
     })
 }

@@ -41,6 +41,8 @@ struct Yaml {
     values: Option<Values>,
     empty: Option<Vec<String>>,
     months: Option<BTreeMap<String, u32>>,
+    am: Option<String>,
+    pm: Option<String>,
     date_format: Option<String>,
 }
 
@@ -59,7 +61,7 @@ impl Mapping {
 
     fn parse(text: &str) -> anyhow::Result<Self> {
         let yaml: Option<Yaml> = serde_saphyr::from_str(text).map_err(|error| anyhow!("{error}"))?;
-        let Yaml { columns, values, empty, months, date_format } = yaml.context("it is empty")?;
+        let Yaml { columns, values, empty, months, am, pm, date_format } = yaml.context("it is empty")?;
         let Values { status, priority } = values.unwrap_or_default();
         let mut targets: Vec<(String, Target)> = Vec::new();
         for (header, name) in columns.unwrap_or_default() {
@@ -77,7 +79,8 @@ impl Mapping {
             statuses: Words::new(status).context("values.status")?,
             priorities: Words::new(priority).context("values.priority")?,
             empty: empty.unwrap_or_default(),
-            dates: Spelling::new(months.unwrap_or_default(), date_format.as_deref())?,
+            dates: Spelling::new(months.unwrap_or_default(), date_format.as_deref())?
+                .with_halves_of_day(am.as_deref(), pm.as_deref())?,
         })
     }
 }

@@ -4,13 +4,17 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, bail};
 
+use crate::exchange::import::fields::OWN_TICKET_BYTES;
+use crate::exchange::import::input::Input;
+
 /// A longer row is refused, and the rest of the file loads.
 pub const ROW_BYTES: usize = 2 << 20;
 /// Past this without reaching the end of a row, the file is refused.
 const RUNAWAY_BYTES: usize = 8 << 20;
 
+#[derive(Clone)]
 pub struct Row {
-    /// The line it starts on.
+    /// The line it starts on, or its number in a sheet.
     pub line: u64,
     pub cells: csv::StringRecord,
     /// The file ended inside this row's quotes.
@@ -23,18 +27,22 @@ impl Row {
     }
 }
 
-pub struct Rows<R> {
-    reader: csv::Reader<Lines<R>>,
+pub struct Rows<'a> {
+    reader: csv::Reader<Lines<Box<dyn Read + 'a>>>,
+    is_sheet: bool,
     /// The size of the last row, which saves the next from growing step by step.
     bytes_and_cells: (usize, usize),
 }
 
-impl<R: Read> Rows<R> {
-    pub fn new(text: R, separator: u8) -> Self {
-        let lines = Lines { text: BufReader::new(text), last: b'\n', row_bytes: 0, ended: false };
+impl<'a> Rows<'a> {
+    pub fn new(input: &'a mut Input, separator: u8, is_our_own: bool) -> io::Result<Self> {
+        let (is_sheet, limit) =
+            (input.sheet_width.is_some(), if is_our_own { OWN_TICKET_BYTES } else { RUNAWAY_BYTES });
+        let text: Box<dyn Read + 'a> = Box::new(input.text()?);
+        let lines = Lines { text: BufReader::new(text), last: b'\n', row_bytes: 0, limit, ended: false };
         let reader =
             csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(lines);
-        Self { reader, bytes_and_cells: (0, 0) }
+        Ok(Self { reader, is_sheet, bytes_and_cells: (0, 0) })
     }
 
     /// The next row that is not empty.
@@ -56,6 +64,9 @@ impl<R: Read> Rows<R> {
                     "line {line} is not UTF-8 text. If this is a CSV file, name its encoding, as in --encoding windows-1252"
                 );
             };
+            if self.is_sheet {
+                return Ok(Some(Row { line: cells[0].parse()?, cells: cells.iter().skip(1).collect(), unclosed }));
+            }
             if !cells.as_slice().trim().is_empty() {
                 return Ok(Some(Row { line, cells, unclosed }));
             }
@@ -68,13 +79,14 @@ struct Lines<R> {
     text: BufReader<R>,
     last: u8,
     row_bytes: usize,
+    limit: usize,
     ended: bool,
 }
 
 impl<R: Read> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.row_bytes > RUNAWAY_BYTES {
-            let cause = format!("a row runs past {} MiB; look for a quote that is never closed", RUNAWAY_BYTES >> 20);
+        if self.row_bytes > self.limit {
+            let cause = format!("a row runs past {} MiB; look for a quote that is never closed", self.limit >> 20);
             return Err(io::Error::other(cause));
         }
         if self.last == b'\r' && self.text.fill_buf()?.first() == Some(&b'\n') {

@@ -4,14 +4,16 @@ use mcp_gate::values::error::quoted;
 use serde_json::Value;
 
 use super::cells::{ASSIGNEE, CUSTOMER, Cells};
-use super::formats::Field;
+use super::formats::{Field, Reading};
 use super::mapping::Mapping;
 use super::survey::Survey;
 use crate::exchange::import::dates::Calendar;
 use crate::exchange::import::fields::{self, MAX_TAGS, TAG_CHARS};
+use crate::exchange::import::planning::{self, Planning};
 use crate::exchange::import::record::{Person, TicketRecord, Time};
 use crate::exchange::import::report::BadRow;
-use crate::exchange::import::vocabulary;
+use crate::exchange::import::{jira, vocabulary};
+use crate::types::Status;
 
 /// What Freshdesk, Jira and a plain file call the time of the first response.
 const FIRST_RESPONSE: &[&str] = &["Initial response time", "[CHART] Date of First Response", "first_responded_at"];
@@ -24,11 +26,16 @@ pub struct Converter<'a> {
     pub warnings: &'a mut Vec<String>,
 }
 
-impl Converter<'_> {
-    pub fn ticket(mut self) -> Result<TicketRecord, BadRow> {
+impl<'a> Converter<'a> {
+    pub fn ticket(&mut self) -> Result<TicketRecord, BadRow> {
         let cells = self.cells;
         cells.check_shape()?;
-        let needs_subject = !cells.layout.format.subject_may_be_empty || !cells.layout.has(Field::ExternalId);
+        // A ticket that came by e-mail or phone may have no subject. A line such as "Total" under the table is none.
+        let is_remark = |id: &str| {
+            let is_words = id.contains(' ') || !id.contains(|c: char| c.is_ascii_digit());
+            is_words && cells.row.cells.as_slice().trim() == id
+        };
+        let needs_subject = cells.text(Field::ExternalId).is_none_or(is_remark);
         for (field, needed) in [(Field::ExternalId, true), (Field::Subject, needs_subject)] {
             if needed && cells.text(field) == Some("") {
                 return Err(cells.bad(field, "it is empty, and every ticket needs one".to_owned()));
@@ -58,25 +65,42 @@ impl Converter<'_> {
         }
         self.set_wording(&mut ticket);
         self.set_details(&mut ticket);
+        self.planning().add_to(&mut ticket, self.warnings);
         self.add_comments(&mut ticket);
         self.add_work_logs(&mut ticket);
+        if cells.layout.reading == Reading::Current {
+            jira::name_mentions(&mut ticket, |account| self.survey.people.name_of(account).map(str::to_owned));
+        }
         Ok(ticket)
     }
 
     fn time(&self, field: Field) -> Result<Option<Option<Time>>, BadRow> {
-        let Some(text) = self.cells.filled(field) else { return Ok(self.cells.text(field).map(|_| None)) };
-        let cause = match self.mapping.dates.parse(text).map(|written| self.calendar.time(written)) {
-            Some(Some(time)) => return Ok(Some(Some(time))),
+        self.cells.layout.columns(field).first().map(|index| self.time_in(*index)).transpose()
+    }
+
+    fn time_in(&self, index: usize) -> Result<Option<Time>, BadRow> {
+        let Some(text) = self.cells.time_text(index) else { return Ok(None) };
+        let layout = self.cells.layout;
+        let is_utc = layout.lenient.contains(&index) && layout.header.cell(index).contains("UTC");
+        let calendar = if is_utc { Calendar { zone: chrono_tz::UTC, ..self.calendar } } else { self.calendar };
+        let cause = match self.mapping.dates.parse(text).map(|written| calendar.time(written)) {
+            Some(Some(time)) => return Ok(Some(time)),
             Some(None) => "has its day and month in the other order",
             None => "is not a date; write it like 2025-08-20 09:38 or 20/Aug/25 9:38 AM, or describe it with --mapping",
         };
-        Err(self.cells.bad(field, format!("{} {cause}", quoted(text))))
+        Err(self.cells.bad_column(Some(index), format!("{} {cause}", quoted(text))))
+    }
+
+    /// These columns stay custom fields too, so a cell that is no date costs nothing.
+    fn any_time(&self, field: Field) -> Option<Time> {
+        self.cells.layout.columns(field).iter().find_map(|index| self.time_in(*index).ok()?)
     }
 
     fn tags(&self) -> Result<Option<Vec<String>>, BadRow> {
         let tags = self.cells.listed(Field::Tags).map(|name| self.cells.within(Field::Tags, name, TAG_CHARS));
-        let tags: Vec<String> = tags.take(MAX_TAGS + 1).collect::<Result<_, _>>()?;
-        if tags.len() > MAX_TAGS {
+        let most = if self.cells.layout.is_our_own { usize::MAX } else { MAX_TAGS };
+        let tags: Vec<String> = tags.take(most.saturating_add(1)).collect::<Result<_, _>>()?;
+        if tags.len() > most {
             return Err(self.cells.bad(Field::Tags, format!("a ticket takes at most {MAX_TAGS} tags")));
         }
         Ok(self.cells.layout.has(Field::Tags).then_some(tags))
@@ -88,9 +112,34 @@ impl Converter<'_> {
             fields::set_subject(ticket, subject, self.warnings);
         }
         let (status, category) = (cells.filled(Field::Status), cells.filled(Field::StatusCategory));
+        // A closing time says that a ticket of an unknown status is done. The time of the last move does not.
+        let stated = ticket.resolved_at;
+        let ended = stated.flatten().or_else(|| self.any_time(Field::ClosedAt));
+        ticket.resolved_at = Some(ended);
         fields::set_status(ticket, status, category, |word| mapping.statuses.get(word), self.warnings);
+        let is_done = ticket.status.is_some_and(Status::is_done);
+        let ended = is_done.then(|| ended.or_else(|| self.any_time(Field::StatusChangedAt))).flatten();
+        ticket.resolved_at = ended.map(Some).or(stated);
         if let Some(priority) = cells.filled(Field::Priority) {
             fields::set_priority(ticket, priority, mapping.priorities.get(priority), self.warnings);
+        }
+    }
+
+    fn planning(&self) -> Planning<'a> {
+        let (cells, layout) = (self.cells, self.cells.layout);
+        let estimate = |field| {
+            let index = *layout.columns(field).first()?;
+            let unit = layout.words_of(index).find_map(|word| planning::unit(&word));
+            Some((cells.cell(index), unit.or(layout.helpdesk.estimate_unit)))
+        };
+        Planning {
+            project_key: cells.text(Field::ProjectKey),
+            project_name: cells.text(Field::Project),
+            // A ticket that was carried over lists each sprint that it has been in.
+            sprint: cells.all(Field::Sprint).last().or(cells.text(Field::Sprint)),
+            story_points: cells.all(Field::StoryPoints).next().or(cells.text(Field::StoryPoints)),
+            estimates: [Field::OriginalEstimate, Field::RemainingEstimate].map(estimate),
+            environment: cells.text(Field::Environment),
         }
     }
 

@@ -32,7 +32,7 @@ pub fn explain(layout: &Layout) -> String {
     let fields: Vec<&str> = Field::ALL.iter().map(|field| field.as_str()).collect();
     let fields = fields.chunks(9).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n#   ");
     format!(
-        "this is not a Jira, Zendesk or Freshdesk CSV export, or a CSV of our field names: no header is a subject. {}.
+        "this is not a helpdesk's export that we know, or a table of our field names: no header is a subject. {}.
 Save the lines below as mapping.yaml, make the edit marked EDIT, and add --mapping mapping.yaml
 
 # EDIT: replace `custom` with `subject` for the column that holds the subject, and name any other fields:

@@ -9,6 +9,7 @@ use super::item::{Item, Unloaded, bad};
 use super::scan::RECORD_BYTES;
 use super::values::{at, first_id, items, text};
 use crate::exchange::import::digest;
+use crate::exchange::import::fields::from_html;
 use crate::exchange::import::record::{EventRecord, Person, TicketRecord};
 use crate::types::EventType;
 
@@ -88,9 +89,7 @@ fn attachments(object: &Object) -> impl Iterator<Item = Value> {
 
 /// Plain text if the record has it, or else the text of its HTML.
 pub fn plain(object: &Object, text_keys: &[&str], html_key: &str) -> Option<String> {
-    let from_html =
-        || Some(nanohtml2text::html2text(text(object, &[html_key])?).replace("\r\n", "\n").trim().to_owned());
-    text(object, text_keys).map(str::to_owned).or_else(from_html)
+    text(object, text_keys).map(str::to_owned).or_else(|| text(object, &[html_key]).map(from_html))
 }
 
 /// Whether the first comment only says the description again.

@@ -185,13 +185,17 @@ impl<'a> Item<'a> {
     }
 
     /// An id that no file names is kept as a custom field.
-    fn name(&self, field: &str, kind: Kind, ticket: &mut TicketRecord) -> io::Result<Option<Option<String>>> {
+    fn name(&mut self, field: &str, kind: Kind, ticket: &mut TicketRecord) -> io::Result<Option<Option<String>>> {
         let Some((key, value)) = self.get(field) else { return Ok(self.has(field).then_some(None)) };
         let embedded = value.as_object().and_then(|object| values::text(object, &["name"]));
         let name = match values::id(value.get("id").unwrap_or(value)) {
             Some(id) if embedded.is_none() => self.joined_name(kind, &id)?,
             _ => embedded.map(values::name),
         };
+        if name.is_none() && values::id(value).is_some() {
+            let way_out = "Put the file that names it in one folder with the tickets";
+            self.warnings.push(format!("no import has named this {key}, so the {field} is not set from it. {way_out}"));
+        }
         ticket.custom_fields.insert(key.to_owned(), if name.is_some() { Value::Null } else { or_null(value) });
         Ok(name.map(Some))
     }

@@ -6,15 +6,20 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
-use super::Object;
+use super::{Object, values};
 use crate::exchange::import::digest;
+use crate::types::choice;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    User,
-    Organization,
-    Group,
-    Field,
+choice! {
+    pub enum Kind { User = "user", Organization = "organization", Group = "group", Field = "field" }
+}
+
+/// What an export's id stands for.
+#[derive(sqlx::FromRow)]
+pub struct Name {
+    pub kind: Kind,
+    pub external_id: String,
+    pub name: String,
 }
 
 /// An entry in the file is its length, the offset of the entry before it under the same id, and its JSON.
@@ -26,11 +31,17 @@ pub struct Joined {
     file: Option<BufWriter<File>>,
     length: u64,
     named: HashMap<u64, u64>,
+    /// For later imports. People need none: a user keeps their id.
+    pub names: Vec<Name>,
     /// The last comment of each ticket. A ticket takes its entry, which leaves those whose ticket is missing.
     comments: RefCell<HashMap<u64, u64>>,
 }
 
 impl Joined {
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
     pub fn knows(&self, kind: Kind, id: &str) -> bool {
         self.named.contains_key(&key(kind, id))
     }
@@ -38,6 +49,8 @@ impl Joined {
     pub fn add(&mut self, kind: Kind, id: &str, record: &Object) -> io::Result<()> {
         let offset = self.write(record, NO_ENTRY)?;
         self.named.insert(key(kind, id), offset);
+        let name = values::text(record, &["name", "title"]).filter(|_| kind != Kind::User).map(values::name);
+        self.names.extend(name.map(|name| Name { kind, external_id: id.to_owned(), name }));
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 //! Reads JSON exports. A [`Format`] recognises a ticket and converts it; the rest is the same for all.
 
+mod beside;
 mod comments;
 mod freshdesk;
 mod github;
 mod item;
+mod jira;
 mod joined;
 mod own;
 mod records;
@@ -17,7 +19,8 @@ use std::io::{self, Read};
 
 use anyhow::ensure;
 use item::{Item, Unloaded};
-use joined::{Joined, Kind};
+use joined::Joined;
+pub use joined::{Kind, Name};
 use mcp_gate::values::error::quoted;
 use records::{Record, records};
 use serde_json::{Map, Value};
@@ -26,6 +29,7 @@ use shape::{Shape, shape};
 use super::Options;
 use super::input::Input;
 use super::intake::Row;
+use super::load::Former;
 use super::record::TicketRecord;
 use super::report::{BadRow, Mapped, Report};
 use super::survey::{Content, Edition};
@@ -47,10 +51,12 @@ pub struct Format {
 }
 
 /// The first that recognises a record reads it.
-const FORMATS: &[&Format] = &[&own::FORMAT, &github::FORMAT, &freshdesk::FORMAT, &zendesk::FORMAT];
+const FORMATS: &[&Format] =
+    &[&own::FORMAT, &github::FORMAT, &freshdesk::FORMAT, &zendesk::FORMAT, &jira::FROM_XML, &jira::FORMAT];
 
 /// How many different keys the report's mapping lists.
 const MAPPED_KEYS: usize = 1000;
+const ISSUES_SAMPLED: usize = 1000;
 
 /// Whose JSON a ticket is.
 #[derive(Clone, Copy)]
@@ -79,8 +85,7 @@ pub fn convert(api: Api, ticket: &Value) -> Result<TicketRecord, String> {
 }
 
 pub fn is_json(input: &mut Input) -> io::Result<bool> {
-    let mut start = Vec::new();
-    input.text()?.take(4096).read_to_end(&mut start)?;
+    let start = input.start()?;
     let mut start = start.trim_ascii_start();
     while ["```", "//", "#"].iter().any(|mark| start.starts_with(mark.as_bytes())) {
         start = start.splitn(2, |byte| matches!(byte, b'\r' | b'\n')).nth(1).unwrap_or_default();
@@ -100,6 +105,8 @@ pub struct Reader<'a> {
     mapping: Vec<Mapped>,
     joined_by_file_name: bool,
     unplaced_comments: u64,
+    /// The first few numbers of GitHub issues that name no repository. `None` if there is no such issue.
+    pub unplaced_issues: Option<Vec<String>>,
 }
 
 impl<'a> Reader<'a> {
@@ -113,6 +120,7 @@ impl<'a> Reader<'a> {
             mapping: Vec::new(),
             joined_by_file_name: false,
             unplaced_comments: 0,
+            unplaced_issues: None,
         }
     }
 
@@ -134,15 +142,11 @@ impl<'a> Reader<'a> {
                     unknown.get_or_insert_with(|| not_a_ticket(&record));
                     continue;
                 }
-                Shape::Comment => self.survey_comment(&record.object, file)?,
+                Shape::Comment => self.join_comment(&record.object, file)?,
                 Shape::Audit => {
-                    shape::comments_in(&record.object).try_for_each(|comment| self.survey_comment(&comment, file))?;
+                    shape::comments_in(&record.object).try_for_each(|comment| self.join_comment(&comment, file))?;
                 }
-                Shape::Named(kind) => {
-                    if let Some(id) = values::first_id(&record.object, &["id"]) {
-                        self.joined.add(kind, &id, &record.object)?;
-                    }
-                }
+                Shape::Named(kind) => self.join(kind, &record.object)?,
                 Shape::Unused => {}
             }
             to_join = true;
@@ -161,7 +165,10 @@ impl<'a> Reader<'a> {
         position: usize,
     ) -> io::Result<Option<Edition>> {
         self.formats.insert(format.name);
-        for key in record.object.keys() {
+        let jira_fields = record.object.get("fields").filter(|_| format.source == jira::FORMAT.source);
+        let inner_keys = jira_fields.and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        let inner_keys = Vec::from_iter(inner_keys.map(|key| format!("fields.{key}")));
+        for key in record.object.keys().chain(&inner_keys) {
             if self.keys.len() < MAPPED_KEYS && !self.keys.contains(key) && !(format.dropped)(key) {
                 self.keys.insert(key.clone());
                 self.mapping.push(Mapped { column: key.clone(), field: format.field_of(key) });
@@ -177,7 +184,20 @@ impl<'a> Reader<'a> {
                 }
             }
         }
+        jira_fields.map_or(Ok(()), |fields| jira::note_people(fields, &mut self.joined))?;
+        for (key, kind) in
+            [("group", Kind::Group), ("organization", Kind::Organization), ("company", Kind::Organization)]
+        {
+            let Some(named) = record.object.get(key).and_then(Value::as_object) else { continue };
+            if let Some((id, name)) = values::first_id(named, &["id"]).zip(values::text(named, &["name"])) {
+                self.join_unless_known(kind, &id, name)?;
+            }
+        }
         let source = self.source(format, &record.object);
+        if source == github::FORMAT.source && self.options.source.is_none() {
+            let numbers = self.unplaced_issues.get_or_insert_default();
+            numbers.extend(values::first_id(&record.object, &["number"]).filter(|_| numbers.len() < ISSUES_SAMPLED));
+        }
         let item = Item::new(format, &record.object, self);
         let edition = item.id().ok().flatten().map(|id| {
             let time = |field| item.time(field).ok().flatten().flatten();
@@ -187,7 +207,48 @@ impl<'a> Reader<'a> {
         Ok(edition)
     }
 
-    fn survey_comment(&mut self, comment: &Object, file: &str) -> io::Result<()> {
+    pub fn join(&mut self, kind: Kind, record: &Object) -> io::Result<()> {
+        values::first_id(record, &["id"]).map_or(Ok(()), |id| self.joined.add(kind, &id, record))
+    }
+
+    /// For a name from a weaker source than a file of such records.
+    pub fn join_unless_known(&mut self, kind: Kind, id: &str, name: &str) -> io::Result<()> {
+        let record = Map::from_iter([("name".to_owned(), name.into())]);
+        if self.joined.knows(kind, id) { Ok(()) } else { self.joined.add(kind, id, &record) }
+    }
+
+    /// The source whose tickets give teams, companies and fields by id, and the names that the files have for those.
+    pub fn take_names(&mut self) -> Option<(&'a str, Vec<Name>)> {
+        let format = [&zendesk::FORMAT, &freshdesk::FORMAT, &jira::FORMAT]
+            .into_iter()
+            .find(|format| self.formats.contains(format.name))?;
+        Some((self.options.source.as_deref().unwrap_or(format.source), std::mem::take(&mut self.joined.names)))
+    }
+
+    /// Joins the other files to a ticket from CSV.
+    pub fn complete(
+        &self,
+        line: u64,
+        mut ticket: TicketRecord,
+        warnings: &mut Vec<String>,
+    ) -> io::Result<Result<TicketRecord, BadRow>> {
+        // What finds a ticket without an id again must not depend on the files beside it.
+        if self.joined.is_empty() || ticket.external_id.is_none() {
+            return Ok(Ok(ticket));
+        }
+        let nothing = Object::new();
+        let mut item = Item::new(&zendesk::FORMAT, &nothing, self);
+        let completed = beside::complete(&mut item, &mut ticket);
+        item.warnings.dedup();
+        warnings.append(&mut item.warnings);
+        match completed {
+            Err(Unloaded::Failed(error)) => Err(error),
+            Err(Unloaded::Bad { field, cause }) => Ok(Err(BadRow { line, column: Some(field), cause })),
+            _ => Ok(Ok(ticket)),
+        }
+    }
+
+    pub fn join_comment(&mut self, comment: &Object, file: &str) -> io::Result<()> {
         if let Some((scope, ticket)) = shape::ticket_of(comment) {
             return self.joined.add_comment(&scope, &ticket, comment);
         }
@@ -243,7 +304,13 @@ impl<'a> Reader<'a> {
                 // Copies of one ticket never get this far, so a repeated id is another ticket.
                 let content = ticket.created_at.map_or(0, |at| at.timestamp() as u64);
                 item.warnings.dedup();
-                Row::Ticket { source, ticket: Box::new(ticket), content, warnings: item.warnings }
+                Row::Ticket {
+                    source,
+                    ticket: Box::new(ticket),
+                    content,
+                    former: Former::default(),
+                    warnings: item.warnings,
+                }
             }
             Err(Unloaded::Skipped(what)) => Row::Skipped(what),
             Err(Unloaded::Bad { field, cause }) => Row::Bad(BadRow { line: record.line, column: Some(field), cause }),
@@ -304,7 +371,7 @@ impl Format {
 fn not_a_ticket(record: &Record) -> BadRow {
     let keys = record.object.keys().take(30).map(|key| quoted(key)).collect::<Vec<_>>().join(", ");
     let cause = format!(
-        "this is not a ticket in the JSON of Zendesk, Freshdesk, GitHub or tickets-mcp. Its keys are [{keys}]. \
+        "this is not a ticket in the JSON of Jira, Zendesk, Freshdesk, GitHub or tickets-mcp. Its keys are [{keys}]. \
          Other tickets load from CSV, with --mapping"
     );
     BadRow { line: record.line, column: None, cause }

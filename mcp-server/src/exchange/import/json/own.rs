@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Format;
 use super::item::{Item, Unloaded, bad};
 use crate::exchange::export::line::{self, Line, SOURCE, VERSION};
-use crate::exchange::import::fields::{MAX_TAGS, NAME_CHARS, SUBJECT_CHARS, TAG_CHARS};
+use crate::exchange::import::fields::{NAME_CHARS, SUBJECT_CHARS, TAG_CHARS};
 use crate::exchange::import::record::{
     DETAILS, EventRecord, LinkKind, LinkRecord, Origin, Person, TicketRecord, Time, WorkLogRecord,
 };
@@ -64,9 +64,6 @@ fn convert(item: &mut Item<'_>) -> Result<TicketRecord, Unloaded> {
     }
     if !(1..=HIGHEST_NUMBER).contains(&line.id.0) {
         return Err(bad("id", &item.object["id"], &format!("needs a number from 1 to {HIGHEST_NUMBER}")));
-    }
-    if line.tags.len() > MAX_TAGS {
-        return Err(bad("tags", &item.object["tags"], &format!("is over the limit of {MAX_TAGS} tags")));
     }
 
     // What a line leaves out is empty, not unknown.

@@ -82,6 +82,11 @@ fn unwrap(record: Record, ready: &mut VecDeque<Record>) {
         return ready.push_back(record);
     }
 
+    // A page of Jira's issues may name their custom fields.
+    for (id, name) in object.get("names").and_then(Value::as_object).into_iter().flatten() {
+        let object = Map::from_iter([("id".to_owned(), id.as_str().into()), ("name".to_owned(), name.clone())]);
+        ready.push_back(Record { list: Some("ticket_fields".to_owned()), object, ..record });
+    }
     // Zendesk's comments do not name their ticket, but their page may.
     let in_link = |key| id(&at(object, key)?.as_str()?.split_once("/tickets/")?.1.split_once("/comments")?.0.into());
     let ticket_id = ["ticket_id", "ticket.id"].into_iter().find_map(|key| id(at(object, key)?));

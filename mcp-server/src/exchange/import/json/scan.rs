@@ -3,6 +3,8 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use crate::exchange::import::fields::OWN_TICKET_BYTES;
+
 pub const RECORD_BYTES: usize = 8 << 20;
 const MAX_NESTING: usize = 64;
 
@@ -38,11 +40,16 @@ struct Open {
     string: std::ops::Range<usize>,
     has_id: bool,
     is_page: bool,
+    is_our_own: bool,
 }
 
 impl Open {
+    fn limit(&self) -> usize {
+        if self.is_our_own { OWN_TICKET_BYTES } else { RECORD_BYTES }
+    }
+
     fn push(&mut self, bytes: &[u8]) {
-        if self.text.len() <= RECORD_BYTES {
+        if self.text.len() <= self.limit() {
             self.text.extend_from_slice(bytes);
         }
     }
@@ -132,8 +139,8 @@ impl<R: Read> Scanner<R> {
                 return Ok(None);
             }
             _ if object.too_deep => Err(format!("the record is nested over the limit of {MAX_NESTING} levels")),
-            _ if object.text.len() > RECORD_BYTES => {
-                Err(format!("the record is over the limit of {} MiB", RECORD_BYTES >> 20))
+            _ if object.text.len() > object.limit() => {
+                Err(format!("the record is over the limit of {} MiB", object.limit() >> 20))
             }
             End::CutShort => Err("the record is cut short: a quote or a bracket is never closed".to_owned()),
             End::Closed => {
@@ -162,7 +169,10 @@ impl<R: Read> Scanner<R> {
                     continue;
                 }
                 b'"' => self.string(object)?,
-                b':' if object.depth == 1 => object.has_id |= IDS.contains(&object.key()),
+                b':' if object.depth == 1 => {
+                    object.is_our_own |= !object.has_id && object.key() == "tickets_mcp";
+                    object.has_id |= IDS.contains(&object.key());
+                }
                 b'{' | b'[' => {
                     object.depth += 1;
                     object.too_deep |= object.depth > MAX_NESTING;

@@ -49,10 +49,11 @@ pub fn shape(Record { list, object, .. }: &Record, file: &str) -> Shape {
 }
 
 fn named(object: &Object, file: &str) -> Option<Kind> {
-    let signs: [(Kind, &[&str], &[&str]); 3] = [
+    let signs: [(Kind, &[&str], &[&str]); 4] = [
         (Kind::User, &["email", "role", "contact"], &["user", "contact", "agent"]),
         (Kind::Organization, &["domain_names", "domains"], &["organi", "compan"]),
         (Kind::Group, &["escalate_to", "unassigned_for"], &["group"]),
+        (Kind::Field, &["clauseNames"], &[]),
     ];
     let by_keys = signs.iter().find(|(_, keys, _)| has_any(object, keys));
     let by_file = || signs.iter().find(|(_, _, words)| words.iter().any(|word| file.contains(word)));

@@ -72,7 +72,7 @@ fn convert(item: &mut Item<'_>) -> Result<TicketRecord, Unloaded> {
     Ok(ticket)
 }
 
-fn comment(item: &mut Item<'_>, comment: &Object) -> Result<Comment, Unloaded> {
+pub fn comment(item: &mut Item<'_>, comment: &Object) -> Result<Comment, Unloaded> {
     let author = at(comment, "author").or(at(comment, "author_id"));
     Ok(Comment {
         body: comments::plain(comment, &["body", "plain_body"], "html_body").unwrap_or_default(),
@@ -82,7 +82,7 @@ fn comment(item: &mut Item<'_>, comment: &Object) -> Result<Comment, Unloaded> {
 }
 
 /// Zendesk's description is its first comment, which may be private. Here a customer can read the description.
-fn settle_description(item: &mut Item<'_>, ticket: &mut TicketRecord) {
+pub fn settle_description(item: &mut Item<'_>, ticket: &mut TicketRecord) {
     let first = comments::first_repeats_description(ticket).then(|| ticket.events.remove(0));
     let says_no = |value: Option<&Value>| value == Some(&Value::Bool(false));
     let is_private = says_no(item.object.get("is_public")) || first.as_ref().is_some_and(|first| !first.public);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::exchange::import::digest;
+use crate::exchange::import::fields::NO_SUBJECT;
 use crate::exchange::import::record::{EventRecord, LinkKind, LinkRecord, TicketRecord, Time, WorkLogRecord};
 
 /// By name or key. A null field has none.
@@ -79,6 +80,22 @@ impl Baseline {
         let subject = record.subject.as_deref().map(|subject| digest([subject]));
         self.created_at.zip(record.created_at).is_some_and(|(last, this)| this != last)
             && subject.is_some_and(|subject| self.columns.get("subject") != Some(&subject))
+    }
+
+    /// Whether the subject or the creation time agrees. Of a purged ticket nothing is left to disagree.
+    pub fn may_be_of(&self, record: &TicketRecord) -> bool {
+        let subject = digest([record.subject.as_deref().unwrap_or(NO_SUBJECT)]);
+        self.columns.get("subject").is_none_or(|last| *last == subject)
+            || (self.created_at.is_some() && self.created_at == record.created_at)
+    }
+
+    /// Whether the times of the ticket are only those of the import that made it.
+    pub fn has_no_times(&self) -> bool {
+        self.created_at.or(self.updated_at).is_none()
+    }
+
+    pub fn has_event(&self, key: &str) -> bool {
+        self.events.contains_key(key)
     }
 
     pub fn is_newer_than(&self, record: &TicketRecord) -> bool {

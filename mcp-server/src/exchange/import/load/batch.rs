@@ -7,7 +7,7 @@ use super::directory::Directory;
 use super::erased::Erased;
 use super::merge::{self, Mode, Version};
 use super::moved::{self, Moved};
-use super::{deleted, fit, links, store};
+use super::{deleted, fit, links, projects, store};
 use crate::exchange::import::record::TicketRecord;
 
 /// What became of one record.
@@ -149,6 +149,8 @@ pub async fn load(
     }
     moved.keep_old_ids(tx, source, new.into_iter().zip(versions.iter_mut().filter(|version| version.is_new))).await?;
     store::save(tx, source, &versions, &directory, mode).await?;
+    let in_sprints = versions.iter().filter(|version| version.may_change_a_sprint());
+    projects::note_stays(tx, in_sprints.map(|version| version.id).collect()).await?;
     for (link, warning) in links::save(tx, source, &versions).await? {
         // A link is made by the batch that holds one of its ends.
         let row_of = |id: &String| records.iter().position(|record| record.external_id.as_ref() == Some(id));

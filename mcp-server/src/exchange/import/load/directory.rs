@@ -7,12 +7,13 @@ use anyhow::Context;
 use mcp_gate::db::Tx;
 use sqlx::AssertSqlSafe;
 
+use super::projects::Projects;
 use crate::exchange::import::record::{Person, TicketRecord};
 
 type Ids<'a> = HashMap<&'a str, i64>;
 
 /// In a dry run, the id of whatever would have to be created.
-const UNCREATED: i64 = -1;
+pub const UNCREATED: i64 = -1;
 
 /// Holds an id for everything named by the records it was resolved for.
 pub struct Directory<'a> {
@@ -20,6 +21,7 @@ pub struct Directory<'a> {
     pub teams: Ids<'a>,
     pub tags: Ids<'a>,
     pub people: HashMap<&'a Person, i64>,
+    pub projects: Projects<'a>,
 }
 
 impl<'a> Directory<'a> {
@@ -44,13 +46,14 @@ impl<'a> Directory<'a> {
             people: users(tx, source, people, &organizations, dry_run).await?,
             teams: named(tx, "teams", teams, dry_run).await?,
             tags: named(tx, "tags", tags, dry_run).await?,
+            projects: Projects::resolve(tx, records, dry_run).await?,
             organizations,
         })
     }
 }
 
 /// In order of first appearance, so that the same input always gets the same ids.
-fn distinct<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub fn distinct<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();
     items.filter(|item| seen.insert(*item)).collect()
 }
@@ -84,6 +87,9 @@ async fn users<'a>(
 ) -> anyhow::Result<HashMap<&'a Person, i64>> {
     let mut ids = HashMap::new();
     let missing = find_users(tx, source, people, &mut ids).await?;
+    if !dry_run {
+        name_users(tx, &ids).await?;
+    }
     if missing.is_empty() || dry_run {
         ids.extend(missing.into_iter().map(|person| (person, UNCREATED)));
         return Ok(ids);
@@ -105,8 +111,31 @@ async fn users<'a>(
     .bind(column(&missing, |person| person.source.as_deref()))
     .bind(column(&missing, |person| person.inactive));
     tx.execute(create).await?;
+    let has_bare_ids = missing.iter().any(|person| person.is_named_by_account());
     let lost = find_users(tx, source, missing, &mut ids).await?;
+    if has_bare_ids {
+        name_users(tx, &ids).await?;
+    }
     lost.is_empty().then_some(ids).context("a user was removed during the load; run it again")
+}
+
+/// Names those whom an import could only call by their account id.
+async fn name_users(tx: &mut Tx, ids: &HashMap<&Person, i64>) -> sqlx::Result<()> {
+    let named =
+        Vec::from_iter(ids.iter().filter(|(person, _)| person.account.is_some() && !person.is_named_by_account()));
+    if named.is_empty() {
+        return Ok(());
+    }
+    let name = sqlx::query(
+        "UPDATE users u SET name = given.name, email = coalesce(u.email, CASE WHEN is_first THEN given.email END)
+         FROM (SELECT *, row_number() OVER (PARTITION BY email ORDER BY id) = 1 AS is_first
+               FROM unnest($1::bigint[], $2::text[], $3::text[]) AS given (id, name, email)) given
+         WHERE u.id = given.id AND u.id = ANY ($1) AND u.name = u.external_id",
+    )
+    .bind(column(&named, |(_, id)| **id))
+    .bind(column(&named, |(person, _)| person.name.as_str()))
+    .bind(column(&named, |(person, _)| person.email.as_deref()));
+    tx.execute(name).await.map(drop)
 }
 
 /// Looks people up by address, then by their id at the source, and returns those not found.

@@ -8,7 +8,8 @@ use mcp_gate::values::{arguments, schema};
 use serde_json::{Map, Value, json};
 
 use crate::entities::ticket::Ticket;
-use crate::exchange::import::record::{DETAILS, TicketRecord, Time};
+use crate::exchange::import::fields::NAME_CHARS;
+use crate::exchange::import::record::{DETAILS, PROJECT, SPRINT, TicketRecord, Time};
 use crate::types::{Text, Timestamp, Whole};
 
 const LONGEST_ID: usize = 200;
@@ -46,6 +47,10 @@ pub fn to_schema(record: &mut TicketRecord) -> Vec<String> {
 fn details(record: &mut TicketRecord) -> Vec<(String, Value)> {
     let mut unfit = Vec::new();
     for (name, given) in std::mem::take(&mut record.details) {
+        if is_project_or_sprint(&name, &given) {
+            record.details.insert(name, given);
+            continue;
+        }
         let cleaned = arguments::clean(&RULES, Map::from_iter([(name.clone(), given.clone())]));
         // Cleaning would cut a time to whole seconds.
         let is_exact = name.ends_with("_at") && given.as_str().is_some_and(|text| text.parse::<Time>().is_ok());
@@ -60,6 +65,19 @@ fn details(record: &mut TicketRecord) -> Vec<(String, Value)> {
         }
     }
     unfit
+}
+
+fn is_project_or_sprint(name: &str, value: &Value) -> bool {
+    let is_name = |value: &Value| value.as_str().is_some_and(|name| is_short_text(name, NAME_CHARS));
+    match name {
+        PROJECT => value.is_null() || is_name(&value["name"]) && (value["key"].is_null() || is_name(&value["key"])),
+        SPRINT => value.is_null() || is_name(value),
+        _ => false,
+    }
+}
+
+fn is_short_text(text: &str, limit: usize) -> bool {
+    (1..=limit).contains(&text.chars().count()) && !text.contains('\0')
 }
 
 fn work_logs(record: &mut TicketRecord) -> Option<(String, Value)> {
@@ -84,7 +102,7 @@ fn work_logs(record: &mut TicketRecord) -> Option<(String, Value)> {
 
 fn links(record: &mut TicketRecord) -> Option<(String, Value)> {
     let own_id = record.external_id.as_ref();
-    let is_id = |id: &str| (1..=LONGEST_ID).contains(&id.chars().count()) && !id.contains('\0');
+    let is_id = |id: &str| is_short_text(id, LONGEST_ID);
     let unfit = record.links.extract_if(.., |link| own_id.is_none_or(|id| *id == link.target) || !is_id(&link.target));
     let unfit: Vec<String> = unfit.map(|link| format!("{} {}", link.kind, link.target)).collect();
     (!unfit.is_empty()).then(|| ("links".to_owned(), unfit.into()))

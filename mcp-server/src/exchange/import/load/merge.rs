@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::baseline::{Baseline, Digests, Parts, UNSEEN, digests, value_digest};
 use super::directory::Directory;
+use crate::exchange::import::fields::NO_SUBJECT;
 use crate::exchange::import::record::{DETAILS, EventRecord, LinkRecord, Person, TicketRecord, Time, WorkLogRecord};
 use crate::types::{Priority, Status};
 
@@ -63,6 +64,8 @@ struct Columns {
     assignee_id: Option<i64>,
     organization_id: Option<i64>,
     team_id: Option<i64>,
+    project_id: Option<i64>,
+    sprint_id: Option<i64>,
     created_at: Time,
     resolved_at: Option<Time>,
     due_at: Option<Time>,
@@ -107,6 +110,13 @@ pub struct Version<'a> {
     pub baseline: Option<(&'a str, Baseline)>,
 }
 
+impl Version<'_> {
+    pub fn may_change_a_sprint(&self) -> bool {
+        let is_in_one = self.columns.get("sprint_id").is_some_and(|sprint| !sprint.is_null());
+        self.changes_ticket && (is_in_one || self.history.iter().any(|change| change.field == "sprint_id"))
+    }
+}
+
 /// What a new ticket is stored under. Without a source, it is the one being imported.
 #[derive(Default, Serialize)]
 pub struct OldId<'a> {
@@ -132,7 +142,7 @@ pub fn create<'a>(record: &'a TicketRecord, id: i64, directory: &Directory<'_>, 
     let updated_at = record.updated_at.unwrap_or_else(|| times().fold(created_at, Time::max));
 
     let mut columns = given_columns(record, directory);
-    columns.entry("subject").or_insert_with(|| json!("(no subject)"));
+    columns.entry("subject").or_insert_with(|| json!(NO_SUBJECT));
     columns.entry("description").or_insert_with(|| json!(""));
     columns.entry("status").or_insert_with(|| json!(Status::Open));
     columns.entry("priority").or_insert_with(|| json!(Priority::Medium));
@@ -207,6 +217,16 @@ pub fn update<'a>(
         columns.swap_remove("resolved_at");
         next.columns.remove("resolved_at");
     }
+    // A sprint is of one project, so it goes with whichever project won.
+    if given.get("project_id").is_some_and(|project| columns.get("project_id").unwrap_or(&Value::Null) != project) {
+        columns.insert("sprint_id".into(), json!(ticket.columns.sprint_id));
+    }
+    // A ticket that came without times got the import's own, which give way to the source's.
+    let is_undated = next.has_no_times() && ticket.updated_at == ticket.columns.created_at;
+    let updated_at = match record.updated_at {
+        Some(at) if is_undated && record.created_at.is_some() => at,
+        at => at.unwrap_or(now).max(ticket.updated_at),
+    };
     let given_custom = spelled_as_before(&record.custom_fields, &next.custom_fields);
     let custom_changed = merge_fields(&mut custom_fields, &given_custom, &mut next.custom_fields, &mut conflicts, mode);
 
@@ -233,7 +253,7 @@ pub fn update<'a>(
         joined_team: columns.get("team_id").and_then(Value::as_i64).filter(|id| Some(*id) != ticket.columns.team_id),
         columns,
         custom_fields,
-        updated_at: record.updated_at.unwrap_or(now).max(ticket.updated_at),
+        updated_at,
         is_new: false,
         changes_ticket: record.updated_at.is_some_and(|at| at > ticket.updated_at)
             || columns_changed
@@ -311,6 +331,7 @@ fn given_columns(record: &TicketRecord, directory: &Directory<'_>) -> Fields {
     let user = |person: &Option<Person>| json!(person.as_ref().map(|person| directory.people[person]));
     let organization = |name: &Option<String>| json!(name.as_deref().map(|name| directory.organizations[name]));
     let team = |name: &Option<String>| json!(name.as_deref().map(|name| directory.teams[name]));
+    let [project, sprint] = directory.projects.ids(record);
     let columns = [
         ("subject", record.subject.as_deref().map(Value::from)),
         ("description", record.description.as_deref().map(Value::from)),
@@ -320,12 +341,15 @@ fn given_columns(record: &TicketRecord, directory: &Directory<'_>) -> Fields {
         ("assignee_id", record.assignee.as_ref().map(user)),
         ("organization_id", record.organization.as_ref().map(organization)),
         ("team_id", record.team.as_ref().map(team)),
+        ("project_id", project),
+        ("sprint_id", sprint),
         ("created_at", record.created_at.map(|at| json!(at))),
         ("resolved_at", record.resolved_at.map(|at| json!(at))),
         ("due_at", record.due_at.map(|at| json!(at))),
     ];
     let columns = columns.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    columns.chain(record.details.iter().map(|(name, value)| detail(name, value))).collect()
+    let details = record.details.iter().filter(|(name, _)| DETAILS.contains(&name.as_str()));
+    columns.chain(details.map(|(name, value)| detail(name, value))).collect()
 }
 
 /// One spelling for a detail, whether it comes from a record or from the database.

@@ -6,12 +6,15 @@ mod baseline;
 mod batch;
 mod deleted;
 mod directory;
+pub(super) mod earlier;
 mod erased;
 mod fit;
 mod links;
 mod merge;
 mod moved;
+pub(super) mod names;
 mod parents;
+mod projects;
 mod store;
 
 use mcp_gate::db::{Database, Scope};
@@ -22,8 +25,10 @@ use super::record::TicketRecord;
 pub use baseline::Amendment;
 pub use batch::{Loaded, Outcome, begin, hold_off_loads, load, write};
 pub use directory::column;
+pub(super) use earlier::Former;
 pub use erased::forget_tickets;
 pub use merge::Mode;
+pub(super) use parents::CONFLICT as PARENT_CONFLICT;
 pub use store::amend;
 
 const BATCH_TICKETS: usize = 1000;
@@ -129,6 +134,10 @@ pub async fn analyze(database: &Database, tenant: i64) -> sqlx::Result<()> {
 impl Destination {
     async fn receive(self, records: Vec<TicketRecord>, is_last: bool) -> anyhow::Result<Vec<Loaded>> {
         let mut tx = begin(&self.database, self.tenant).await?;
+        // A ticket of our own export may be so large that indexing it outlasts the role's timeout.
+        if records.iter().any(|record| record.bytes() > BATCH_BYTES) {
+            tx.execute(sqlx::query("SET LOCAL statement_timeout = 0")).await?;
+        }
         if self.dry_run {
             let loaded = batch::rehearse(&mut tx, &self.source, records).await?;
             tx.rollback().await?;

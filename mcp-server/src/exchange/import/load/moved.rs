@@ -58,15 +58,7 @@ impl Moved {
         let holds_work_done_here =
             record.events.iter().flat_map(|event| &event.key).any(|key| own_events.contains(key))
                 || record.work_logs.iter().flat_map(|log| &log.at).any(|at| trace.own_work_logs.contains(at));
-        if trace.is_copy && !holds_work_done_here {
-            None
-        } else if is_deleted {
-            Some(Outcome::DeletedHere)
-        } else if record.updated_at > trace.updated_at {
-            Some(Outcome::ChangedElsewhere)
-        } else {
-            Some(Outcome::Merged { changed: false, conflicts: Vec::new() })
-        }
+        (!trace.is_copy || holds_work_done_here).then(|| made_here(record, is_deleted, trace.updated_at))
     }
 
     /// Gives each new ticket the old id that it had or, failing that, the number that it could not keep.
@@ -106,6 +98,17 @@ impl Moved {
         .bind(column(&baselines, |row| row.2))
         .bind(column(&baselines, |row| &row.3));
         tx.execute(insert).await.map(drop)
+    }
+}
+
+/// What becomes of an exported ticket that is one of this tenant's own.
+pub fn made_here(record: &TicketRecord, is_deleted: bool, updated_at: Option<Time>) -> Outcome {
+    if is_deleted {
+        Outcome::DeletedHere
+    } else if record.updated_at > updated_at {
+        Outcome::ChangedElsewhere
+    } else {
+        Outcome::Merged { changed: false, conflicts: Vec::new() }
     }
 }
 

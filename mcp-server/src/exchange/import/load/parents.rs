@@ -7,7 +7,7 @@ use mcp_gate::db::Tx;
 use super::directory::column;
 use super::links::Ready;
 
-const CONFLICT: &str = "conflict: \"parent_id\" changed both here and at the source; kept the value set here";
+pub const CONFLICT: &str = "conflict: \"parent_id\" changed both here and at the source; kept the value set here";
 const LOOP: &str = "left out a parent that would make a ticket part of itself";
 
 /// Returns the links that it refused, with the cause.

@@ -107,7 +107,7 @@ async fn save_tickets(tx: &mut Tx, source: &str, versions: &[&Version<'_>]) -> s
 
 fn saved_columns() -> impl Iterator<Item = &'static str> {
     let content = ["subject", "description", "status", "priority", "custom_fields"];
-    let references = ["customer_id", "assignee_id", "organization_id", "team_id"];
+    let references = ["customer_id", "assignee_id", "organization_id", "team_id", "project_id", "sprint_id"];
     let times = ["created_at", "updated_at", "resolved_at", "due_at"];
     content.into_iter().chain(references).chain(times).chain(DETAILS.iter().copied())
 }
@@ -230,7 +230,7 @@ async fn save_work_logs(tx: &mut Tx, versions: &[&Version<'_>], directory: &Dire
 
 /// Comes after the events, from which first responses, reopens and pauses are read.
 async fn derive_times(tx: &mut Tx, versions: &[&Version<'_>]) -> sqlx::Result<()> {
-    const MOVES_DUE_TIMES: &[&str] = &["priority", "organization_id", "created_at"];
+    const MOVES_DUE_TIMES: &[&str] = &["priority", "organization_id", "project_id", "created_at"];
     let needs_policy = |version: &&Version<'_>| {
         version.is_new || version.history.iter().any(|change| MOVES_DUE_TIMES.contains(&change.field.as_str()))
     };

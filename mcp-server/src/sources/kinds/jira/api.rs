@@ -8,7 +8,7 @@ use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::exchange::import::record::Time;
+pub use crate::exchange::import::jira::issue::{items, text, time};
 use crate::sources::adapter::{Fault, Result};
 use crate::sources::http::{Http, Reply};
 
@@ -86,20 +86,6 @@ fn signed_in(reply: Reply) -> Result<Reply> {
         }
         _ => Ok(reply),
     }
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// `None` if it is blank.
-pub fn text(value: &Value) -> Option<&str> {
-    value.as_str().map(str::trim).filter(|text| !text.is_empty())
-}
-
-/// Such as 2026-03-29T03:00:00.000+0200.
-pub fn time(value: &Value) -> Option<Time> {
-    Some(chrono::DateTime::parse_from_str(value.as_str()?, "%FT%T%.f%#z").ok()?.to_utc())
 }
 
 pub fn needed<T>(value: Option<T>, what: &str) -> Result<T> {

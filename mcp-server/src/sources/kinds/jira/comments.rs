@@ -8,7 +8,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::api::{items, needed, text};
-use super::{Jira, document, issue_id};
+use super::{Jira, issue_id};
+use crate::exchange::import::jira::document;
 use crate::sources::adapter::{Change, Fault, Result, Search, Upstream, Write};
 
 const AUDIENCE: &str = "sd.public.comment";
@@ -83,5 +84,5 @@ fn token(comment: &Value) -> Option<&str> {
 }
 
 fn has_words(comment: &Value, words: &str) -> bool {
-    document::plain(&comment["body"]).is_ok_and(|body| body.text.split_whitespace().eq(words.split_whitespace()))
+    document::plain(&comment["body"]).is_some_and(|body| body.text.split_whitespace().eq(words.split_whitespace()))
 }

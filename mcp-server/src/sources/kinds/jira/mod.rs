@@ -2,7 +2,6 @@
 
 mod api;
 mod comments;
-mod document;
 mod feed;
 mod issues;
 mod project;

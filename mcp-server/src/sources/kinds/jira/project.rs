@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::Jira;
 use super::api::{items, needed, text};
-use super::{Jira, record};
+use crate::exchange::import::jira::issue;
 use crate::exchange::import::record::{Person, Time};
 use crate::sources::adapter::{Fault, Identity, Result};
 
@@ -45,7 +46,7 @@ impl Jira {
     pub async fn sign_in(&self) -> Result<(Person, Time)> {
         let reply = self.api.get(self.api.platform(&["myself"], &[])).await?;
         let now = reply.header("date").and_then(|date| chrono::DateTime::parse_from_rfc2822(date).ok());
-        let account = needed(record::person(&reply.json()?), "our account")?;
+        let account = needed(issue::person(&reply.json()?), "our account")?;
         Ok((Person { staff: true, ..account }, needed(now, "a Date header")?.to_utc()))
     }
 

@@ -1,21 +1,21 @@
-//! Turns an issue into a ticket, with the same ids and words as an import of Jira's CSV export.
+//! What a live issue has beyond an exported one: its readers, its files and who is a customer.
 
-use chrono::{NaiveDate, NaiveTime};
 use serde_json::{Value, json};
 
 use super::api::{items, needed, text, time};
-use super::document::{self, Plain};
 use super::project::{Setup, is_service_project};
-use crate::exchange::import::fields::{self, MAX_TAGS, NAME_CHARS, TAG_CHARS};
-use crate::exchange::import::record::{EventRecord, LinkKind, LinkRecord, Person, TicketRecord};
-use crate::exchange::import::vocabulary;
-use crate::sources::adapter::{File, Result, Upstream};
+use crate::exchange::import::fields::NAME_CHARS;
+use crate::exchange::import::jira::document::{self, Plain};
+use crate::exchange::import::jira::issue::{self, cut, person};
+use crate::exchange::import::record::{EventRecord, Person, TicketRecord};
+use crate::sources::adapter::{Fault, File, Result, Upstream};
 use crate::types::EventType;
 
 #[rustfmt::skip]
-const FIELDS: [&str; 18] = [
+const FIELDS: [&str; 19] = [
     "project", "summary", "description", "status", "priority", "issuetype", "reporter", "assignee", "labels", "created",
     "updated", "resolutiondate", "duedate", "parent", "issuelinks", "attachment", "comment", "security",
+    "statuscategorychangedate",
 ];
 
 pub fn fields(setup: &Setup) -> Vec<&str> {
@@ -31,7 +31,7 @@ pub fn upstream(issue: &Value, comments: &[Value], setup: &Setup) -> Result<Upst
         && setup.request_type.iter().all(|id| fields.get(id).is_some_and(Value::is_null));
     let is_off_portal = is_service && has_no_request_type;
 
-    let description = document::plain(&fields["description"])?;
+    let description = plain(&fields["description"])?;
     let mut shown = Shown::default();
     shown.add(&description, true);
     let mut record = TicketRecord {
@@ -40,8 +40,8 @@ pub fn upstream(issue: &Value, comments: &[Value], setup: &Setup) -> Result<Upst
         ..ticket(fields, setup)?
     };
     for comment in comments {
-        let body = document::plain(&comment["body"])?;
-        let public = comment["jsdPublic"] == true && comment["visibility"].is_null();
+        let body = plain(&comment["body"])?;
+        let public = issue::is_public(comment);
         shown.add(&body, public);
         let by_customer = is_customer(&comment["author"], fields, setup);
         let event = EventRecord {
@@ -72,68 +72,25 @@ pub fn upstream(issue: &Value, comments: &[Value], setup: &Setup) -> Result<Upst
 }
 
 fn ticket(fields: &Value, setup: &Setup) -> Result<TicketRecord> {
+    // Each guess is also kept in a custom field, which is where a reader looks.
+    let mut ticket = issue::ticket(fields, &mut Vec::new());
+    needed(ticket.created_at, "the issue's time of creation")?;
+    needed(ticket.updated_at, "the issue's time of update")?;
+    needed(ticket.subject.as_ref(), "the issue's summary")?;
+    needed(text(&fields["status"]["name"]), "the issue's status")?;
     let organization = Setup::values(&setup.organizations, fields).find_map(|company| text(&company["name"]));
     let organization = organization.map(|name| cut(name, NAME_CHARS));
-    let reporter = person(&fields["reporter"]).map(|reporter| {
-        let staff = reporter.is(&setup.account);
-        Person { organization: organization.clone(), staff, ..reporter }
-    });
-    let due = text(&fields["duedate"]).and_then(|day| day.parse::<NaiveDate>().ok());
-    let mut ticket = TicketRecord {
-        customer: Some(reporter),
-        assignee: Some(person(&fields["assignee"]).map(|assignee| Person { staff: true, ..assignee })),
-        organization: (!setup.organizations.is_empty()).then_some(organization),
-        tags: Some(items(&fields["labels"]).iter().filter_map(text).take(MAX_TAGS).map(tag).collect()),
-        created_at: Some(needed(time(&fields["created"]), "the issue's time of creation")?),
-        updated_at: Some(needed(time(&fields["updated"]), "the issue's time of update")?),
-        resolved_at: Some(time(&fields["resolutiondate"])),
-        due_at: Some(due.map(|day| day.and_time(NaiveTime::MIN).and_utc())),
-        links: links(fields),
-        ..TicketRecord::default()
-    };
-    // Each guess is also kept in a custom field, which is where a reader looks.
-    let warnings = &mut Vec::new();
-    fields::set_subject(&mut ticket, needed(text(&fields["summary"]), "the issue's summary")?, warnings);
-    let status = needed(text(&fields["status"]["name"]), "the issue's status")?;
-    fields::set_status(&mut ticket, Some(status), category(&fields["status"]), |_| None, warnings);
-    if let Some(priority) = text(&fields["priority"]["name"]) {
-        fields::set_priority(&mut ticket, priority, None, warnings);
+    if let Some(Some(reporter)) = &mut ticket.customer {
+        reporter.staff = reporter.is(&setup.account);
+        reporter.organization.clone_from(&organization);
     }
-    if let Some(name) = text(&fields["issuetype"]["name"]) {
-        ticket.details.insert("type".to_owned(), vocabulary::ticket_type(name).into());
-        ticket.custom_fields.insert("Issue Type".to_owned(), name.into());
-    }
+    ticket.organization = (!setup.organizations.is_empty()).then_some(organization);
     Ok(ticket)
 }
 
-/// From its key, since its name is in the account's language.
-pub fn category(status: &Value) -> Option<&'static str> {
-    match status["statusCategory"]["key"].as_str()? {
-        "new" => Some("To Do"),
-        "indeterminate" => Some("In Progress"),
-        "done" => Some("Done"),
-        _ => None,
-    }
-}
-
-pub fn tag(label: &str) -> String {
-    cut(label, TAG_CHARS)
-}
-
-fn cut(text: &str, limit: usize) -> String {
-    text.chars().take(limit).collect()
-}
-
-/// Many accounts hide their address.
-pub fn person(user: &Value) -> Option<Person> {
-    let account = text(&user["accountId"])?;
-    Some(Person {
-        name: cut(text(&user["displayName"]).unwrap_or(account), NAME_CHARS),
-        email: text(&user["emailAddress"]).and_then(fields::as_email),
-        account: Some(cut(account, NAME_CHARS)),
-        inactive: user["active"] == false,
-        ..Person::default()
-    })
+fn plain(document: &Value) -> Result<Plain> {
+    let cause = "a description or comment is not in Atlassian Document Format";
+    document::plain(document).ok_or_else(|| Fault::Malformed(cause.to_owned()))
 }
 
 /// A customer may have an ordinary Atlassian account, so their part in the request counts too.
@@ -161,20 +118,6 @@ fn customers(fields: &Value, setup: &Setup) -> Vec<String> {
     let mut others: Vec<_> = participants.chain(companies.map(|name| format!("everyone in {name}"))).collect();
     others.sort();
     named(&fields["reporter"], "reporter").into_iter().chain(others).collect()
-}
-
-fn links(fields: &Value) -> Vec<LinkRecord> {
-    let to = |kind, issue: &Value| Some(LinkRecord { kind, target: text(&issue["key"])?.to_owned() });
-    let links = items(&fields["issuelinks"]).iter().filter_map(|link| {
-        let (outward, inward) = match &*vocabulary::simplified(text(&link["type"]["name"]).unwrap_or_default()) {
-            "blocks" | "blocker" => (LinkKind::Blocks, LinkKind::BlockedBy),
-            "duplicate" => (LinkKind::Duplicates, LinkKind::DuplicatedBy),
-            "problemincident" => (LinkKind::Causes, LinkKind::CausedBy),
-            _ => (LinkKind::RelatesTo, LinkKind::RelatesTo),
-        };
-        to(outward, &link["outwardIssue"]).or_else(|| to(inward, &link["inwardIssue"]))
-    });
-    to(LinkKind::Parent, &fields["parent"]).into_iter().chain(links).collect()
 }
 
 /// The files that an issue's texts show. Jira gives an attachment no audience, and a text knows it by name at best.

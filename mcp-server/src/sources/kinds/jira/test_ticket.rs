@@ -3,9 +3,10 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::Jira;
 use super::api::{items, needed, text};
 use super::project::is_service_project;
-use super::{Jira, document};
+use crate::exchange::import::jira::document;
 use crate::sources::adapter::{Fault, Result};
 
 const ADVICE: &str = "Open a test ticket in Jira, and name it with --ticket";

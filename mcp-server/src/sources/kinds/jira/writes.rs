@@ -5,7 +5,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::api::{items, listed, text};
-use super::{Jira, issue_id, record};
+use super::{Jira, issue_id};
+use crate::exchange::import::jira::issue;
 use crate::exchange::import::vocabulary::{self, folded, simplified};
 use crate::sources::adapter::{Assignee, Fault, Result, Upstream};
 use crate::types::{Priority, Status};
@@ -22,7 +23,7 @@ impl Jira {
         let fitting = offered.clone().filter_map(|transition| {
             let name = name_of(&transition["to"]);
             let known = vocabulary::status(name);
-            let category = record::category(&transition["to"]).unwrap_or_default();
+            let category = issue::category(&transition["to"]).unwrap_or_default();
             let status = known.unwrap_or_else(|| vocabulary::guess_status(name, category, false));
             (status == wanted).then(|| (distance(name, wanted.as_str(), known.is_some()), transition))
         });
@@ -85,7 +86,7 @@ impl Jira {
         let query = [("issueId", issue_id(ticket)), ("query", email), ("maxResults", "1000")];
         let found = self.api.fetch(&["user", "assignable", "search"], &query).await?;
         // The search also matches the start of an address or a name. Where an address is hidden, the name must agree.
-        let matching = items(&found).iter().filter_map(record::person).filter(|user| match &user.email {
+        let matching = items(&found).iter().filter_map(issue::person).filter(|user| match &user.email {
             Some(address) => address.eq_ignore_ascii_case(email),
             None => folded(&user.name) == folded(&assignee.name),
         });
@@ -132,7 +133,7 @@ fn required(transition: &Value) -> impl Iterator<Item = &str> {
 fn labels_for<'a>(ticket: &'a Upstream, tag: &str) -> impl Iterator<Item = &'a str> {
     let tag = tag.to_lowercase();
     let labels = items(&ticket.stamp["labels"]).iter().filter_map(text);
-    labels.filter(move |label| record::tag(label).to_lowercase() == tag)
+    labels.filter(move |label| issue::tag(label).to_lowercase() == tag)
 }
 
 fn name_of(value: &Value) -> &str {

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::api::{items, text};
-use crate::sources::adapter::{Fault, Result};
+use super::issue::{items, text};
 
 const MAX_DEPTH: usize = 40;
 
@@ -26,13 +25,14 @@ pub fn from_text(text: &str) -> Value {
     json!({"type": "doc", "version": 1, "content": [{"type": "paragraph", "content": nodes}]})
 }
 
-pub fn plain(document: &Value) -> Result<Plain> {
+/// `None` if this is neither a document nor null.
+pub fn plain(document: &Value) -> Option<Plain> {
     if !document.is_null() && document["type"] != "doc" {
-        return Err(Fault::Malformed("a description or comment is not in Atlassian Document Format".to_owned()));
+        return None;
     }
     let mut plain = Plain::default();
     plain.text = plain.node(document, 0);
-    Ok(plain)
+    Some(plain)
 }
 
 impl Plain {
