@@ -24,7 +24,7 @@ auto_approve:
   # A public comment still needs a person, because this agent reads across customers.
   - comment_create
   - comment_batch_create
-# Deny beats ask, and ask beats allow. What no rule allows waits for a person. docs/rules.md has the rest.
+# Deny beats ask, and ask beats allow. What no rule allows waits for a person. docs/guides/rules.md has the rest.
 rules:
   - {name: routine-priority, then: allow, field: priority, to: [low, medium, high]}
   - {name: urgent-stays-urgent, then: ask, field: priority, from: urgent}

@@ -1,4 +1,4 @@
-# What the scripted model plays when no language model is connected. docs/scripted-model.md has the format.
+# What the scripted model plays when no language model is connected. docs/guides/agent.md has the format.
 # The agent reads this file at each start, so a new question needs no rebuild.
 
 - ask: [Which tickets have had refund updates?, Which tickets had refund updates?]

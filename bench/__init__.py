@@ -1,1 +1,1 @@
-"""Measures tickets-mcp beside its peers. The method is in docs/benchmarks.md."""
+"""Measures tickets-mcp beside its peers. The method is in docs/internals/benchmarks.md."""

@@ -1,4 +1,4 @@
-"""Checks each way of deploying that docs/deploying.md describes. Arguments pick some of them."""
+"""Checks each way of deploying that docs/guides/running.md describes. Arguments pick some of them."""
 
 import sys
 

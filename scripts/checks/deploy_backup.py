@@ -1,4 +1,4 @@
-"""Runs the backup and restore commands of docs/deploying.md, from one cluster into a fresh one."""
+"""Runs the backup and restore commands of docs/guides/running.md, from one cluster into a fresh one."""
 
 import os
 import re
@@ -21,7 +21,7 @@ PRIVILEGES = """
 
 
 def run_documented(heading: str, helpdesk: Helpdesk, folder: Path) -> None:
-    page = (ROOT / "docs/deploying.md").read_text()
+    page = (ROOT / "docs/guides/running.md").read_text()
     (commands,) = re.findall(rf"^### {heading}\n.*?^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
     path = os.pathsep.join([str(Path(BINARY).parent), str(helpdesk.cluster.programs), os.defpath])
     run(["sh", "-ec", f'cd "$0"\n{commands}', str(folder)], helpdesk.owner_env | {"PATH": path})

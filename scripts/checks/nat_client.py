@@ -1,4 +1,4 @@
-"""Loads the config in docs/clients.md with NVIDIA's NeMo Agent Toolkit, and calls the debug build through it."""
+"""Loads the config in docs/guides/clients.md with NVIDIA's NeMo Agent Toolkit, and calls the debug build with it."""
 
 import asyncio
 import json
@@ -24,7 +24,8 @@ async def check(config_file: Path) -> None:
 
 
 def main() -> None:
-    (config,) = re.findall(r"```yaml\n(function_groups:.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/guides/clients.md").read_text()
+    (config,) = re.findall(r"```yaml\n(function_groups:.*?)```", page, re.DOTALL)
     with TemporaryDirectory() as scratch:
         folder, address = Path(scratch), f"127.0.0.1:{free_port()}"
         # A config needs some workflow, and this one needs no model.

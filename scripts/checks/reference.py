@@ -12,27 +12,27 @@ Schema = dict[str, Any]
 
 NOTICE = "<!-- `make reference` generates this page. Edit scripts/checks/reference.py or the doc comments. -->"
 ROLES = ["customer", "viewer", "staff", "admin"]
-# Every update or write takes these, and docs/tools.md explains them once.
+# Every update or write takes these, and docs/reference/tools.md explains them once.
 SHARED_ARGUMENTS = {"idempotency_key", "clear", "version", "restore", "limit", "cursor"}
 OPTION = re.compile(r"^ +(--[a-z-]+)\S*(?: <\w+>)?\s+(.*\[env: (\w+)=?\].*)$", re.MULTILINE)
 
-TOOLS_INTRODUCTION = """# Tool reference
+TOOLS_INTRODUCTION = """# Operations
 
-Every operation, with the roles that may use it once an [agent config](agents.md) includes it. **Bold** arguments are
-required. [Tools](tools.md) has the rules that they share, and the arguments `limit`, `cursor`, `version`, `clear`,
-`restore` and `idempotency_key`, which are left out here. For full schemas:
+Every operation, with the roles that may use it once an [agent config](../guides/access.md) includes it. **Bold**
+arguments are required. [How the tools work](tools.md) has the rules that they share, and the arguments `limit`,
+`cursor`, `version`, `clear`, `restore` and `idempotency_key`, which are left out here. For full schemas:
 
 ```sh
 tickets-mcp tools --all-tools --role admin --surface full
 ```
 """
-SETTINGS_INTRODUCTION = """# Configuration
+SETTINGS_INTRODUCTION = """# Settings
 
 A setting is a flag, an environment variable or a line of `.env` in the current folder, in that order of precedence.
 `TICKETS_ENV_FILE` names another file than `.env`. Nothing has to be set for `make run`.
 
-Traces take the standard [`OTEL_` variables](traces.md#settings), and
-`TICKETS_PG_BIN` chooses [the embedded PostgreSQL](operating.md#the-embedded-database).
+Traces take the standard [`OTEL_` variables](../guides/monitoring.md#traces), and
+`TICKETS_PG_BIN` chooses [the embedded PostgreSQL](../guides/running.md#the-embedded-database).
 """
 
 
@@ -87,8 +87,8 @@ def setting_lines() -> Iterator[str]:
 
 def main() -> None:
     for name, introduction, lines in [
-        ("docs/reference.md", TOOLS_INTRODUCTION, tool_lines()),
-        ("docs/configuration.md", SETTINGS_INTRODUCTION, setting_lines()),
+        ("docs/reference/operations.md", TOOLS_INTRODUCTION, tool_lines()),
+        ("docs/reference/configuration.md", SETTINGS_INTRODUCTION, setting_lines()),
     ]:
         text = f"{NOTICE}\n{introduction}" + "\n".join(lines) + "\n"
         if sys.argv[1:] == ["--write"]:

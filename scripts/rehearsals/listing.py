@@ -69,7 +69,7 @@ def rehearsals() -> list[Rehearsal]:
             "make-demo", ["scripts/demo", "scripts/install-mail", "*/mailbox/*", "agent/script.yml", "agent/*/work*"]
         ),
         check("faults", [*CONNECTIONS, *writes]),
-        check("deploy", [*CONNECTIONS, *roles, *proxies, "*/replica.rs", "docs/deploying.md"]),
+        check("deploy", [*CONNECTIONS, *roles, *proxies, "*/replica.rs", "docs/guides/running.md"]),
         page(
             "readme",
             Path("README.md"),

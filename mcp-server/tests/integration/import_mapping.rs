@@ -29,7 +29,7 @@ fn a_mapping_loads_any_csv() {
     let saved = saved.replace("März", "Ma\u{308}rz");
     assert_eq!(counts(&import(&helpdesk, saved, FLAG)), [0, 0, 2, 0, 0]);
 
-    let manual = include_str!("../../../docs/import-mapping.md");
+    let manual = include_str!("../../../docs/guides/importing.md");
     assert!(manual.contains(MAPPING), "the manual's example is the one tested here");
 }
 

@@ -74,7 +74,7 @@ fn held_out_requests_meet_the_targets() {
 }
 
 #[test]
-#[ignore = "prints the figures of docs/tool-search.md"]
+#[ignore = "prints figures for docs/internals/benchmarks.md"]
 fn figures() {
     for (split, lines) in HELD_OUT.into_iter().chain(TUNING) {
         let requests = requests(lines);

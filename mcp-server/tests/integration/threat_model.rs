@@ -1,10 +1,10 @@
-//! Keeps docs/security.md true to the tests that it names.
+//! Keeps docs/internals/security.md true to the tests that it names.
 
 use std::path::Path;
 
 #[test]
 fn every_promise_links_to_a_test_that_exists() {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/internals");
     let page = std::fs::read_to_string(docs.join("security.md")).unwrap();
     for (at, _) in page.match_indices("](") {
         let (name, target) = (page[..at].rsplit('[').next().unwrap(), page[at + 2..].split([')', '#']).next().unwrap());

@@ -71,7 +71,7 @@ fn check_prints_the_rules_and_a_bad_config_stops_the_start() {
 
 #[test]
 fn the_documented_config_is_valid() {
-    let page = include_str!("../../../../docs/oauth.md");
+    let page = include_str!("../../../../docs/guides/company-sign-in.md");
     let example = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
     assert_mentions(&run(example, &["check"]).stdout(), &["rule 4"]);
 }
