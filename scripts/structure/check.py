@@ -1,4 +1,4 @@
-"""Checks the workspace's shape: no import cycles, a gate that knows no helpdesk, and a short example."""
+"""Checks the workspace's shape: no import cycles or broken links, a gate that knows no helpdesk, a short example."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from imports import Crate, import_problems
+from links import link_problems
 
 GATE, STORED_NAMES = Path("gate"), Path("gate/base/src/compat.rs")
 HELPDESK_WORD = re.compile("ticket|helpdesk|tkt", re.IGNORECASE)
@@ -51,6 +52,7 @@ def example_problems() -> Iterator[str]:
 def main() -> None:
     os.chdir(Path(__file__).resolve().parents[2])
     problems = [problem for crate in crates() for problem in import_problems(crate)]
+    problems += [problem for page in files(Path()) if page.suffix == ".md" for problem in link_problems(page)]
     if problems := [*problems, *gate_problems(), *example_problems()]:
         raise SystemExit("\n".join(problems))
 

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from check import example_problems, gate_problems
 from imports import Crate, import_problems
+from links import link_problems
 
 ROOT = "mod a; mod b; mod released; pub use a::{Thing as Renamed}; pub use a::inner::*; pub use released::*;"
 CRATE = {
@@ -25,6 +26,16 @@ def problems(files: dict[str, str]) -> str:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text)
         return "\n".join([*import_problems(Crate(Path("src/lib.rs"), "demo")), *gate_problems(), *example_problems()])
+
+
+class Links(unittest.TestCase):
+    def test_a_missing_file_or_heading_is_named_with_its_line(self) -> None:
+        with TemporaryDirectory() as folder, chdir(folder):
+            Path("b.md").write_text("## The `lock`, again\n```sh\n# comment\n```\n")
+            good = "# Top\n[a](b.md#the-lock-again) [b](#top) [c](https://example.com) `[d](code)`\n```\n[e](code)\n```"
+            Path("a.md").write_text(f"{good}\n![f](c.png) [`g`](b.md#comment)\n")
+            expected = ["a.md:6: there is no c.png", "a.md:6: b.md has no heading for #comment"]
+            self.assertEqual(list(link_problems(Path("a.md"))), expected)
 
 
 class Structure(unittest.TestCase):
