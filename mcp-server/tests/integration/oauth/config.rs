@@ -92,7 +92,7 @@ fn check_warns_of_an_audience_that_id_tokens_could_have() {
 
 #[test]
 fn the_documented_config_is_valid() {
-    let page = include_str!("../../../../docs/oauth.md");
+    let page = include_str!("../../../../docs/guides/company-sign-in.md");
     let example = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
     assert_mentions(&run(example, &["check"]).stdout(), &["rule 4"]);
 }
