@@ -301,7 +301,7 @@ async fn every_export_of_ours_loads_and_doubles_nothing_at_home() {
 
     // A copy follows a newer export, though it has the same number, time and subject as its original.
     helpdesk
-        .arrange("UPDATE tickets SET custom_fields = '{}', category = 'x', description = 'Newer' WHERE id = 1002")
+        .arrange("UPDATE tickets SET custom_fields = '{}', description = 'Newer' WHERE (tenant_id, id) = (current_tenant(), 1002)")
         .await;
     helpdesk.run(&["export", "--tenant", "demo", "--output", "out.csv"]).stdout();
     assert_mentions(&helpdesk.run(&["import", "out.csv", "--tenant", "one"]).stdout(), &["\n0 created, 1 updated"]);

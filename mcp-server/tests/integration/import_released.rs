@@ -92,3 +92,15 @@ async fn another_helpdesk_with_the_same_ids_is_not_taken_for_the_old_one() {
     assert_has(&crate::import::import(&helpdesk, other, &[]), json!({ "source": "gitlab", "created": 1 }));
     assert_eq!(get(&helpdesk, "jira:41")["ticket"]["subject"], "Badge printer jams");
 }
+
+#[test]
+fn a_mapping_that_named_no_id_can_be_dropped() {
+    let helpdesk = crate::import::acme();
+    // Under this mapping the file is read, and stored, as the release read it with only the subject named.
+    helpdesk.write("mapping.yaml", "columns: {Resumo: subject, Chave da item: custom, Criado: custom}");
+    let file = "Resumo,Chave da item,Criado\nOi,A-1,2025-01-20\nOi,A-2,2025-01-21\n";
+    crate::import::import(&helpdesk, file, &["--mapping", "mapping.yaml", "--source", "csv"]);
+    assert_eq!(crate::import::import(&helpdesk, file.replace("A-", "B-"), &["--dry-run"])["created"], 2);
+    assert_eq!(counts(&crate::import::import(&helpdesk, file, &[])), [0, 2, 0, 0, 0]);
+    assert_eq!(get(&helpdesk, "csv:A-2")["ticket"]["created_at"], "2025-01-21T00:00:00Z");
+}

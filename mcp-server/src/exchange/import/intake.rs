@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use mcp_gate::db::Database;
 use mcp_gate::values::error::quoted;
 
-use super::keys::{Keys, Seen};
+use super::keys::{Keys, KeysByMapping, Seen};
 use super::load::earlier::{Arrival, Earlier};
 use super::load::{self, Former, Loaded, Loader, Outcome, PARENT_CONFLICT};
 use super::record::TicketRecord;
@@ -68,6 +68,7 @@ pub struct Intake<'a> {
     keys: Keys,
     /// The keys that release 0.1.0 gave the same rows.
     former_keys: Keys,
+    keys_by_mapping: KeysByMapping,
     /// Whether `--source` was given, and so was the source in that release too.
     is_source_named: bool,
     earlier: Earlier<'a>,
@@ -80,12 +81,13 @@ pub struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     pub fn new(into: Option<(&'a Database, i64)>, report: Report, is_source_named: bool) -> Self {
-        let (keys, former_keys, earlier, waiting) = Default::default();
+        let (keys, former_keys, keys_by_mapping, earlier, waiting) = Default::default();
         Self {
             into,
             report,
             keys,
             former_keys,
+            keys_by_mapping,
             is_source_named,
             earlier,
             waiting,
@@ -107,6 +109,8 @@ impl<'a> Intake<'a> {
                 let former_source = former.source.filter(|_| !self.is_source_named).unwrap_or(source);
                 if let Some(ticket) = &mut former.ticket {
                     self.former_keys.assign(ticket, former_source, place.line, content);
+                } else if former.source.is_some() {
+                    former.keys_by_mapping = self.keys_by_mapping.of(&ticket);
                 }
                 match self.keys.assign(&mut ticket, source, place.line, content) {
                     Seen::Never => {

@@ -37,15 +37,34 @@ impl Keys {
         }
     }
 
-    /// From the parts of a ticket that rarely change. Rows that agree in all of them are numbered.
+    /// From the parts of a ticket that rarely change.
     fn key_from_content(&mut self, ticket: &TicketRecord) -> String {
-        let customer = ticket.customer.as_ref().and_then(Option::as_ref);
-        let customer = customer.map(|person| person.email.as_ref().unwrap_or(&person.name));
         let created_at = ticket.created_at.map(|at| at.to_rfc3339());
-        let when_or_what = created_at.as_ref().or(ticket.description.as_ref());
-        let identity =
-            digest([ticket.subject.as_ref(), customer, when_or_what].map(|part| part.map_or("", String::as_str)));
+        self.numbered([ticket.subject.as_ref(), customer(ticket), created_at.as_ref().or(ticket.description.as_ref())])
+    }
+
+    /// Rows that agree in all parts are numbered.
+    fn numbered(&mut self, parts: [Option<&String>; 3]) -> String {
+        let identity = digest(parts.map(|part| part.map_or("", String::as_str)));
         let repeat = self.without_id.entry(identity).and_modify(|count| *count += 1).or_default();
         format!("row:{identity:x}-{repeat}")
     }
+}
+
+/// The keys that a row got under a mapping that named its subject, not its id, and any of the other parts.
+#[derive(Default)]
+pub struct KeysByMapping([Keys; 6]);
+
+impl KeysByMapping {
+    pub fn of(&mut self, ticket: &TicketRecord) -> Vec<String> {
+        let created_at = ticket.created_at.map(|at| at.to_rfc3339());
+        let lasts = [created_at.as_ref(), ticket.description.as_ref(), None];
+        let choices = [customer(ticket), None].into_iter().flat_map(|customer| lasts.map(|last| (customer, last)));
+        let keys = self.0.iter_mut().zip(choices);
+        keys.map(|(keys, (customer, last))| keys.numbered([ticket.subject.as_ref(), customer, last])).collect()
+    }
+}
+
+fn customer(ticket: &TicketRecord) -> Option<&String> {
+    ticket.customer.as_ref()?.as_ref().map(|person| person.email.as_ref().unwrap_or(&person.name))
 }

@@ -10,6 +10,7 @@ use super::baseline::{Baseline, value_digest};
 use super::batch::Outcome;
 use super::directory::column;
 use super::moved::made_here;
+use crate::exchange::import::digest;
 use crate::exchange::import::record::{TicketRecord, Time};
 
 /// What else a row may be known as.
@@ -21,6 +22,8 @@ pub struct Former {
     pub ticket: Option<Box<TicketRecord>>,
     /// An id that a mapping may have preferred.
     pub other_id: Option<String>,
+    /// What it may have been stored under, if that release needed a mapping to read it.
+    pub keys_by_mapping: Vec<String>,
     /// A comment's key, and the others that it may have.
     pub comments: Vec<(String, [String; 2])>,
     /// Its number in the tenant whose CSV export this is.
@@ -52,7 +55,7 @@ impl<'a> Arrival<'a> {
         let keys = [self.ticket.key.clone(), former_key, self.former.other_id.as_ref().map(|id| format!("id:{id}"))];
         let mut addresses = Vec::new();
         for source in [self.source, self.former_source] {
-            for address in keys.iter().flatten().map(|key| (source, key.clone())) {
+            for address in keys.iter().flatten().chain(&self.former.keys_by_mapping).map(|key| (source, key.clone())) {
                 if !addresses.contains(&address) {
                     addresses.push(address);
                 }
@@ -63,6 +66,11 @@ impl<'a> Arrival<'a> {
 
     /// Another helpdesk's ticket may have the same id there.
     fn is(&self, key: &str, baseline: &Baseline) -> bool {
+        if self.ticket.key.as_deref() != Some(key) && self.former.keys_by_mapping.iter().any(|guess| guess == key) {
+            // That import kept the id as a custom field.
+            let id = self.ticket.external_id.as_deref().map(|id| digest([id]));
+            return baseline.custom_fields.values().any(|value| Some(*value) == id);
+        }
         let readings = self.former.ticket.as_deref().into_iter().chain([&self.ticket]);
         !is_id(key) || readings.into_iter().any(|reading| baseline.may_be_of(reading))
     }
