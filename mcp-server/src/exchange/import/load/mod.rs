@@ -150,15 +150,14 @@ impl Destination {
     async fn receive(self, records: Vec<TicketRecord>, is_last: bool, before: Ending) -> Written {
         let mut tx = begin(&self.database, self.tenant).await?;
         // A ticket of our own export may be so large that indexing it outlasts the role's timeout.
-        if records.iter().any(|record| record.bytes() > BATCH_BYTES) {
-            tx.execute(sqlx::query("SET LOCAL statement_timeout = 0")).await?;
-        }
+        let has_giant = records.iter().any(|record| record.bytes() > BATCH_BYTES);
+        let indexing = if has_giant { "SET LOCAL statement_timeout = 0" } else { "SELECT put_off_indexing()" };
+        tx.execute(sqlx::query(indexing)).await?;
         if self.dry_run {
             let loaded = batch::rehearse(&mut tx, &self.source, records).await?;
             tx.rollback().await?;
             return Ok((loaded, None));
         }
-        tx.execute(sqlx::query("SELECT put_off_indexing()")).await?;
         let loaded = write(&mut tx, &self.source, records).await?;
         if let Some(run) = &self.audit {
             run.record(&mut tx, &self.source, &loaded, is_last).await?;
