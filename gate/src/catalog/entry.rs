@@ -72,6 +72,17 @@ impl Entry {
         }
     }
 
+    /// Only a search or a batch can ask for less.
+    pub(crate) fn advice_on_timeout(&self) -> &'static str {
+        if self.batch.is_some() {
+            "Send fewer items, since another change may hold some of their records."
+        } else if !self.spec.effect.is_write() && self.definition().rules["properties"].get("limit").is_some() {
+            "Add a filter, such as a date range."
+        } else {
+            "The database may be busy, or another change may hold the same records."
+        }
+    }
+
     pub(crate) async fn run(&self, arguments: Value, call: &mut Call<'_>) -> Result<Output> {
         (self.handler)(arguments, call).await
     }

@@ -67,7 +67,9 @@ impl Handler {
                 if let Some(request) = http {
                     note_failure(&request.extensions, &error);
                 }
-                Ok(Err(Box::pin(crate::policy::approvals::own::explain(&self.server, caller, &error)).await))
+                Ok(Err(
+                    Box::pin(crate::policy::approvals::own::explain(&self.server, caller, &request.name, &error)).await
+                ))
             }
         }
     }

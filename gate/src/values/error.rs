@@ -25,14 +25,8 @@ pub enum ToolError {
     Waiting(Id<kind::Approval>),
     #[error("Another change got in the way, and nothing was changed. Try again.")]
     Contended,
-    #[error(
-        "The call took too long, and changed nothing. The database may be busy, or another change may hold \
-         the same records. Try again shortly."
-    )]
+    #[error("The call took too long, and changed nothing. Try again shortly.")]
     TimedOut,
-    /// A timeout of a call that can ask for less, with the way to.
-    #[error("The call took too long, and changed nothing. {0}")]
-    TooMuch(&'static str),
     #[error("Too many sign-ins have failed. Try again in {} s.", super::types::whole_seconds(*.0))]
     WrongPasswords(std::time::Duration),
     /// The cause goes to the log, never to the caller.
@@ -74,7 +68,7 @@ impl ToolError {
             Self::Refused(_) => "refused",
             Self::Waiting(_) => "waiting",
             Self::Contended => "contended",
-            Self::TimedOut | Self::TooMuch(_) => "timed_out",
+            Self::TimedOut => "timed_out",
             Self::WrongPasswords(_) => "wrong_passwords",
             Self::Internal(_) => "failed",
         }

@@ -52,7 +52,9 @@ impl CallTool {
         let call = surface::call(&server, &caller, self.through.service(console)?, &self.tool, arguments);
         let output = match crate::policy::dispatch::traced(&caller, None, call).await {
             Ok(output) => output,
-            Err(error) => anyhow::bail!(crate::policy::approvals::own::explain(&server, &caller, &error).await),
+            Err(error) => {
+                anyhow::bail!(crate::policy::approvals::own::explain(&server, &caller, &self.tool, &error).await)
+            }
         };
         print(format_args!("{:#}", output.to_value()?))?;
         background::run_due(&server).await;

@@ -109,8 +109,11 @@ fn link(context: &Context, id: ApprovalId) -> String {
     format!("{}/approvals/{id}", context.options.mail.public_url())
 }
 
-/// An error as its caller reads it. For a write that waits, that includes what the reviewer is told, and where.
-pub async fn explain(context: &Context, caller: &Caller, error: &ToolError) -> String {
+/// The error of `tool` as its caller reads it. For a write that waits, that includes what the reviewer is told, and where.
+pub async fn explain(context: &Context, caller: &Caller, tool: &str, error: &ToolError) -> String {
+    if let (ToolError::TimedOut, Some(granted)) = (error, context.gate.find(caller.role, &caller.tools, tool)) {
+        return format!("{error} {}", granted.entry().advice_on_timeout());
+    }
     let ToolError::Waiting(id) = *error else { return error.to_string() };
     let remarks = remarks(context, caller, id).await.inspect_err(|error| tracing::error!(%error, "cannot read {id}"));
     let remarks: String = remarks.unwrap_or_default().iter().map(|remark| format!(" {remark}")).collect();

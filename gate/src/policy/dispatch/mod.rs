@@ -20,20 +20,6 @@ use crate::values::arguments;
 use crate::values::error::{Result, ToolError};
 use crate::values::output::Output;
 
-/// Only a search or a batch can be told to ask for less when it times out.
-fn with_way_out(error: ToolError, entry: &Entry) -> ToolError {
-    let filters = || entry.definition().rules["properties"].get("limit").is_some();
-    match error {
-        ToolError::TimedOut if entry.batch.is_some() => {
-            ToolError::TooMuch("Another change may hold the same records. Try again shortly, with fewer items.")
-        }
-        ToolError::TimedOut if !entry.spec.effect.is_write() && filters() => {
-            ToolError::TooMuch("Add a filter, such as a date range, and try again.")
-        }
-        other => other,
-    }
-}
-
 impl Server {
     /// Runs one operation for `caller`, in one span. Neither arguments nor results are logged.
     /// What the surface has not `offered` is refused like anything else that is not granted.
@@ -80,7 +66,6 @@ impl Server {
     ) -> Result<Output> {
         let run = Run::of_call(self, caller).await?;
         let result = self.perform(caller, granted, run.as_ref(), arguments, denial).await;
-        let result = result.map_err(|error| with_way_out(error, granted.entry()));
         if let Some(run) = &run
             && let Err(error) = Box::pin(run.note(self, caller, &result)).await
         {
