@@ -69,7 +69,7 @@ def check_neon(sandbox: Sandbox) -> None:
     proxy = HostProxy(sandbox, cluster, as_neon)
     helpdesk = helpdesk_at(sandbox, cluster, proxy.url("tickets_app"), proxy.url("tickets_owner")).set_up()
     expect_mention("it is not taken for a pooler, and its sessions are in UTC", helpdesk.run("doctor"), ", direct.")
-    server, (receiver, _) = helpdesk.serve(), start_receiver(sandbox, seed=1)
+    server, (receiver, _) = helpdesk.serve(TICKETS_DATABASE_SLEEPS="true"), start_receiver(sandbox, seed=1)
     agent = Agent(server.site, helpdesk.key())
     agent.call("webhook_create", url=receiver, events=["ticket.created"])
 
@@ -80,14 +80,12 @@ def check_neon(sandbox: Sandbox) -> None:
         proxy.suspend()
 
     suspend_when_silent()
-    wait_for("the server to learn that it sleeps", lambda: "scales to zero" in server.log.read_text(), server.log)
-    suspend_when_silent()
     time.sleep(5)
-    expect("it is woken only that once", proxy.wakes, 1)
+    expect("it is left asleep", proxy.wakes, 0)
     agent.call("ticket_create", subject="Wake up")
     delivered = "SELECT count(*) FROM deliveries WHERE status = 'delivered'"
     wait_for("the webhook", lambda: cluster.sql(delivered) == "1", server.log)
-    expect("a call wakes it, and its webhook leaves", proxy.wakes, 2)
+    expect("a call wakes it, and its webhook leaves", proxy.wakes, 1)
 
 
 def check_supabase(sandbox: Sandbox) -> None:

@@ -33,6 +33,8 @@ A setting is a flag, an environment variable or a line of `.env` in the current 
 
 Traces take the standard [`OTEL_` variables](../guides/monitoring.md#traces), and
 `TICKETS_PG_BIN` chooses [the embedded PostgreSQL](../guides/running.md#the-embedded-database).
+The three `TICKETS_DATABASE_…POOLING` settings and `TICKETS_DATABASE_SLEEPS`, describe
+[your own PostgreSQL](../guides/running.md). Like `SSL_CERT_FILE`, these have no flags.
 """
 
 

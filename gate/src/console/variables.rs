@@ -16,8 +16,8 @@ const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"]
 const POSTGRES: &[&str] =
     &["PGHOST", "PGHOSTADDR", "PGPORT", "PGUSER", "PGPASSWORD", "PGDATABASE", "PGSSLMODE", "PGAPPNAME", "PGOPTIONS"];
 const POSTGRES_FILES: &[&str] = &["PGPASSFILE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY"];
-/// The pool reads these, for each of its URLs.
-const POOLING: &[&str] = &["DATABASE_POOLING", "DATABASE_READ_POOLING"];
+/// The pool reads these itself.
+const POOL: &[&str] = &["DATABASE_POOLING", "DATABASE_READ_POOLING", "DATABASE_SLEEPS"];
 
 #[derive(Clone)]
 pub struct Variable {
@@ -70,7 +70,7 @@ fn of_libraries(has_own_database: bool) -> impl Iterator<Item = Variable> {
             || PROXIES.contains(&name.to_uppercase().as_str())
             || sends_traces && name.starts_with("OTEL_")
             || has_own_database && (is_in(POSTGRES) || is_in(POSTGRES_FILES))
-            || has_own_database && POOLING.iter().any(|it| name == setting(it));
+            || has_own_database && POOL.iter().any(|it| name == setting(it));
         let text = value.to_string_lossy();
         // A key can be given in place of its file's name, and a URL can have a password.
         let is_inline = text.contains("-----BEGIN");

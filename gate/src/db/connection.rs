@@ -25,6 +25,8 @@ pub(super) struct Endpoint {
     pub pooling_setting: String,
     /// `None` leaves it to a guess.
     is_pooled: Option<bool>,
+    /// The database scales to zero, and is not to be kept awake or woken only to listen to it.
+    pub may_sleep: bool,
 }
 
 impl Endpoint {
@@ -35,13 +37,20 @@ impl Endpoint {
         // PgBouncer refuses extra_float_digits, and PostgreSQL's default is exact already.
         let options = options.application_name(&name).extra_float_digits(None).disable_statement_logging();
         let pooling_setting = program::setting(&setting.replace("URL", "POOLING"));
-        let is_pooled = match std::env::var(&pooling_setting).unwrap_or_default().trim().to_lowercase().as_str() {
+        let choice = |setting: &str| std::env::var(setting).unwrap_or_default().trim().to_lowercase();
+        let is_pooled = match choice(&pooling_setting).as_str() {
             "" | "auto" => None,
             "direct" => Some(false),
             "pooled" => Some(true),
             _ => bail!("{pooling_setting} is auto, direct or pooled"),
         };
-        Ok(Self { options, pooling_setting, is_pooled })
+        let sleep_setting = program::setting("DATABASE_SLEEPS");
+        let may_sleep = match choice(&sleep_setting).as_str() {
+            "" | "false" => false,
+            "true" => true,
+            _ => bail!("{sleep_setting} is true or false"),
+        };
+        Ok(Self { options, pooling_setting, is_pooled, may_sleep })
     }
 
     /// The guess is whether this session was opened by someone else. If we had opened it, our start-up message would be
@@ -54,8 +63,10 @@ impl Endpoint {
         let ask = "SELECT bool_and(source = 'client'), current_setting('application_name') FROM pg_settings
                    WHERE name IN ('application_name', 'client_encoding')";
         let (are_from_start_up, name): (bool, String) = FromRow::from_row(&connection.fetch_one(ask).await?)?;
-        // PostgreSQL cuts a long name short.
-        Ok(!(are_from_start_up && self.options.get_application_name().is_some_and(|ours| ours.starts_with(&name))))
+        // PostgreSQL cuts a long name short, and rewrites what is not ASCII.
+        let is_ours =
+            self.options.get_application_name().is_some_and(|ours| ours.starts_with(&name) || !ours.is_ascii());
+        Ok(!(are_from_start_up && is_ours))
     }
 
     /// A connection outside the pool, for a question or two.

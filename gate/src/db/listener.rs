@@ -1,9 +1,9 @@
-//! Hears the writes of other processes, on a connection that asks nothing while nothing happens.
+//! Hears the writes of other processes, on a connection that asks next to nothing.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use sqlx::Executor;
 use sqlx::postgres::{PgListener, PgPoolOptions};
-use sqlx::{Connection, Executor, Row};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::Database;
@@ -11,7 +11,7 @@ use super::activity::CHANNEL;
 use super::connection::CONNECTION_WAIT;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// A connection can die without a word. It is tried this often, but only while other queries keep the database awake.
+/// A connection can die without a word. It is tried this often, unless that would keep a sleeping database awake.
 const PING_EVERY: Duration = Duration::from_secs(30);
 
 impl Database {
@@ -24,9 +24,9 @@ impl Database {
                 Err(_) => sleep(RETRY_PAUSE).await,
             }
         }
-        let mut scales_to_zero = false;
+        let may_sleep = self.connector().endpoint.may_sleep;
         loop {
-            let Ok(listener) = self.subscribe(&mut scales_to_zero).await else {
+            let Ok(listener) = self.subscribe().await else {
                 // Looking for work would start the embedded database, which someone has stopped.
                 if self.hears_others() && self.connector().embedded.is_none() {
                     self.activity.set_hears_others(false);
@@ -35,27 +35,19 @@ impl Database {
                 continue;
             };
             self.activity.set_hears_others(true);
-            self.hear_until_lost(listener).await;
+            self.hear_until_lost(listener, may_sleep).await;
             // Connecting would wake it, so that waits until this process needs it anyway.
             self.activity.take_use();
             sleep(RETRY_PAUSE).await;
-            while scales_to_zero && !self.activity.take_use() {
+            while may_sleep && !self.activity.take_use() {
                 sleep(RETRY_PAUSE).await;
             }
         }
     }
 
-    /// A database that starts while we connect to it was asleep. Any other refuses connections until it has started.
-    async fn subscribe(&self, scales_to_zero: &mut bool) -> anyhow::Result<PgListener> {
-        let (endpoint, began) = (&self.connector().endpoint, Instant::now());
-        let mut visit = endpoint.visit().await?;
+    async fn subscribe(&self) -> anyhow::Result<PgListener> {
+        let endpoint = &self.connector().endpoint;
         let subscribe = async {
-            let uptime = "SELECT extract(epoch FROM clock_timestamp() - pg_postmaster_start_time())::float8";
-            let uptime: f64 = visit.fetch_one(uptime).await?.try_get(0)?;
-            if uptime < began.elapsed().as_secs_f64() && !std::mem::replace(scales_to_zero, true) {
-                tracing::info!("the database scales to zero, so from now on it is left asleep until it is needed");
-            }
-            visit.close().await?;
             let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
             let mut listener = PgListener::connect_with(&pool.connect_lazy_with(endpoint.options.clone())).await?;
             listener.eager_reconnect(false);
@@ -67,7 +59,7 @@ impl Database {
         timeout(CONNECTION_WAIT, subscribe).await?
     }
 
-    async fn hear_until_lost(&self, mut listener: PgListener) {
+    async fn hear_until_lost(&self, mut listener: PgListener, may_sleep: bool) {
         let mut pings = interval(PING_EVERY);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -77,7 +69,8 @@ impl Database {
                     _ => return,
                 },
                 _ = pings.tick() => {
-                    if self.activity.take_use() && !matches!(timeout(CONNECTION_WAIT, listener.execute("SELECT")).await, Ok(Ok(_))) {
+                    let may_ask = !may_sleep || self.activity.take_use();
+                    if may_ask && !matches!(timeout(CONNECTION_WAIT, listener.execute("SELECT")).await, Ok(Ok(_))) {
                         return;
                     }
                 }
