@@ -105,8 +105,9 @@ async fn a_running_server_outlives_a_stop_and_a_backup() {
     server.client(key.trim()).call("count_tickets", json!({})).await;
     assert_eq!(ready().await, 200);
 
+    let undisturbed = install.postmaster();
     install.run("db backup copy");
-    assert_eq!(ready().await, 200);
+    assert_eq!(install.postmaster(), undisturbed);
     assert_mentions(&fail(&mut install.command("db backup copy")), &["exists already"]);
     assert_mentions(&fail(&mut install.command("db backup data/inner")), &["inside the data folder"]);
     let mut copy = Install::at("unused");
