@@ -33,6 +33,21 @@ fn a_sound_set_up_passes() {
     );
 }
 
+#[test]
+fn a_file_of_authorities_must_hold_one() {
+    let helpdesk = Helpdesk::demo().with("SSL_CERT_FILE", "authorities.pem");
+    assert_mentions(&faults(&helpdesk), &["FAULT    certificates", "PEM"]);
+    helpdesk.write("authorities.pem", "hunter2");
+    assert_mentions(&faults(&helpdesk), &["FAULT    certificates", "PEM"]);
+    helpdesk.write("authorities.pem", include_str!("../../../testing/fixtures/authority.pem"));
+    assert_mentions(&helpdesk.run(&["doctor"]).stdout(), &["ok       certificates"]);
+}
+
+#[test]
+fn a_name_that_postgres_rewrites_is_no_sign_of_a_pooler() {
+    assert_mentions(&Helpdesk::demo().with("PGAPPNAME", "café").run(&["doctor"]).stdout(), &[", direct"]);
+}
+
 #[tokio::test]
 async fn it_goes_on_after_each_fault_and_writes_nothing() {
     let port = rude_port();

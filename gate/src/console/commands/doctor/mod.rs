@@ -2,6 +2,8 @@
 
 mod database;
 
+use std::path::Path;
+
 use anyhow::{Context, ensure};
 use mcp_gate_base::program;
 
@@ -21,6 +23,9 @@ pub async fn run(console: &Console) -> anyhow::Result<()> {
     let gate = findings.attempt(AGENTS, async { console.gate().context("correct this file or setting") }).await;
     if let Some(gate) = &gate {
         findings.check(AGENTS, try_agents(console, gate, database.as_ref())).await;
+    }
+    if let Some(file) = std::env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty()) {
+        findings.check("certificates", async { try_authorities(file.as_ref()) }).await;
     }
     match console.oauth_config() {
         None => findings.skipped(OAUTH, format_args!("{} is not set", program::setting("OAUTH_CONFIG"))),
@@ -47,6 +52,13 @@ async fn try_agents(console: &Console, gate: &Gate, database: Option<&Database>)
         None => Vec::new(),
     };
     Ok(warnings.iter().fold(format!("{names} ({place})"), |text, warning| format!("{text}\n{warning}")))
+}
+
+fn try_authorities(file: &Path) -> anyhow::Result<String> {
+    let fix = || format!("SSL_CERT_FILE is {}: name a file of authorities in PEM form", file.display());
+    let found = std::fs::read_to_string(file).with_context(fix)?.matches("-----BEGIN CERTIFICATE-----").count();
+    ensure!(found > 0, fix());
+    Ok(format!("authorities in SSL_CERT_FILE: {found}"))
 }
 
 async fn try_oauth(console: &Console) -> anyhow::Result<String> {
