@@ -62,7 +62,7 @@ END $$;
 -- Indexing an import ------------------------------------------------------------------------------
 
 -- Half of an import's work is the word index. A batch leaves its tickets here, and indexes them as soon as it has
--- committed, while the next is being written. What a crash of the database leaves behind, the next batch takes along.
+-- committed, while the next is being written. What a failure leaves behind, the next batch or a server takes along.
 CREATE TABLE unindexed_tickets (
     tenant_id bigint NOT NULL REFERENCES tenants,
     ids bigint[] NOT NULL
@@ -92,6 +92,9 @@ BEGIN
         CALL lock_and_index(ids);
     END IF;
 END $$;
+
+CREATE FUNCTION tenants_with_unindexed_tickets() RETURNS SETOF bigint
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = public, pg_temp AS $$ SELECT DISTINCT tenant_id FROM unindexed_tickets $$;
 
 CREATE FUNCTION index_waiting_tickets() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp AS $$

@@ -70,7 +70,7 @@ pub static APP: LazyLock<App> = LazyLock::new(|| App {
         "support",
         "--method tools/call --tool-name search_ticket_events --tool-arg event_type=refund_update",
     )),
-    jobs: &[deliver_webhooks, embed_tickets],
+    jobs: &[deliver_webhooks, embed_tickets, index_imports],
     workers: &[sync_sources],
     gauges: &[
         Gauge {
@@ -115,6 +115,10 @@ fn embed_tickets(context: &Context) -> BoxFuture<'_, Option<Duration>> {
         let embedder = context.state::<State>().ok()?.embedder.as_ref()?;
         semantic::index(&context.database, embedder).await
     })
+}
+
+fn index_imports(context: &Context) -> BoxFuture<'_, Option<Duration>> {
+    Box::pin(crate::exchange::import::load::index_leftovers(&context.database))
 }
 
 fn sync_sources(context: &Context) -> BoxFuture<'_, ()> {

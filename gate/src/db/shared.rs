@@ -55,7 +55,11 @@ impl Lookup {
             answered = &mut answer => answered,
             turn = queue.turns.acquire() => {
                 let (questions, replies): (Vec<_>, Vec<_>) = waiting().drain(..).unzip();
-                for (reply, row) in replies.into_iter().zip(self.rows(tx, &questions).await?) {
+                let rows = self.rows(tx, &questions).await;
+                if rows.is_err() && questions == std::slice::from_ref(&asked) {
+                    return rows.map(|_| None);
+                }
+                for (reply, row) in replies.into_iter().zip(rows.unwrap_or_default()) {
                     let _ = reply.send(row);
                 }
                 drop(turn);
@@ -64,7 +68,7 @@ impl Lookup {
         };
         match answered {
             Ok(row) => Ok(row),
-            // Whoever ran the statement has failed, and keeps the error.
+            // The statement has failed, perhaps on another's question.
             Err(_) => self.alone(tx, &asked).await,
         }
     }

@@ -131,7 +131,7 @@ async fn a_part_of_a_subject_or_comment_is_found_with_the_index_and_without() {
 }
 
 #[tokio::test]
-async fn an_import_is_searchable_when_it_ends_and_indexes_what_a_crash_left() {
+async fn an_import_is_searchable_when_it_ends_and_the_next_or_a_server_indexes_what_a_crash_left() {
     let helpdesk = acme();
     let unindexed = "SELECT count(*) FROM tickets t WHERE NOT EXISTS (
                          SELECT FROM ticket_words w WHERE (w.tenant_id, w.ticket_id) = (t.tenant_id, t.id))";
@@ -146,6 +146,10 @@ async fn an_import_is_searchable_when_it_ends_and_indexes_what_a_crash_left() {
     import(&helpdesk, JIRA, &[]);
     assert_eq!(helpdesk.stored::<i64>(unindexed).await, 0);
     assert_eq!(helpdesk.stored::<i64>("SELECT count(*) FROM unindexed_tickets").await, 0);
+
+    helpdesk.arrange_in("acme", crash).await;
+    let _server = helpdesk.serve();
+    eventually(async || (helpdesk.stored::<i64>(unindexed).await == 0).then_some(())).await;
 }
 
 #[tokio::test]
@@ -207,4 +211,20 @@ async fn reads_that_share_a_statement_each_get_their_own_callers_ticket() {
         sqlx::raw_sql("ROLLBACK").execute(&mut blocker).await.unwrap();
     };
     assert_eq!(tokio::join!(join_all(calls.iter().map(ask)), release).0, one_by_one);
+}
+
+#[tokio::test]
+async fn a_question_that_fails_a_shared_statement_fails_no_other() {
+    let helpdesk = Helpdesk::demo();
+    let refuse =
+        "CREATE OR REPLACE FUNCTION shown_updated_at(ticket bigint, updated_at timestamptz) RETURNS timestamptz
+                  LANGUAGE sql STABLE RETURN updated_at + 0 / (ticket - 1002) * interval '1 day'";
+    helpdesk.arrange(refuse).await;
+    let server = helpdesk.serve();
+    let client = server.client(&helpdesk.key("--agent support"));
+    let ids = Vec::from_iter((0..60).map(|n| 1001 + n % 4));
+    let answers = join_all(ids.iter().map(|id| client.try_call("get_ticket", json!({ "ticket_id": id })))).await;
+    for (id, answer) in ids.iter().zip(answers) {
+        assert_eq!(answer.is_err(), *id == 1002, "{id}: {answer:?}");
+    }
 }

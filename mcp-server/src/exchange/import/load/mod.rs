@@ -16,6 +16,7 @@ pub(super) mod names;
 mod parents;
 mod projects;
 mod store;
+mod unindexed;
 
 use mcp_gate::db::{Database, Scope};
 use tokio::task::JoinHandle;
@@ -30,6 +31,7 @@ pub use erased::forget_tickets;
 pub use merge::Mode;
 pub(super) use parents::CONFLICT as PARENT_CONFLICT;
 pub use store::amend;
+pub use unindexed::index_leftovers;
 
 const BATCH_TICKETS: usize = 1000;
 const BATCH_BYTES: usize = 2 << 20;
@@ -149,20 +151,21 @@ impl Destination {
     /// [`begin`] waits until the batch `before` has committed, and this one commits only if that one has ended well.
     async fn receive(self, records: Vec<TicketRecord>, is_last: bool, before: Ending) -> Written {
         let mut tx = begin(&self.database, self.tenant).await?;
-        // A ticket of our own export may be so large that indexing it outlasts the role's timeout.
-        let has_giant = records.iter().any(|record| record.bytes() > BATCH_BYTES);
-        let indexing = if has_giant { "SET LOCAL statement_timeout = 0" } else { "SELECT put_off_indexing()" };
-        tx.execute(sqlx::query(indexing)).await?;
+        // A ticket of our own export may be so large that writing it outlasts the role's timeout.
+        if records.iter().any(|record| record.bytes() > BATCH_BYTES) {
+            tx.execute(sqlx::query("SET LOCAL statement_timeout = 0")).await?;
+        }
         if self.dry_run {
             let loaded = batch::rehearse(&mut tx, &self.source, records).await?;
             tx.rollback().await?;
             return Ok((loaded, None));
         }
+        unindexed::put_off(&mut tx).await?;
         let loaded = write(&mut tx, &self.source, records).await?;
         if let Some(run) = &self.audit {
             run.record(&mut tx, &self.source, &loaded, is_last).await?;
         }
         ended(before).await?;
-        Ok((loaded, Some(tokio::spawn(tx.commit_then("SELECT index_waiting_tickets()")))))
+        Ok((loaded, Some(tokio::spawn(unindexed::commit_and_index(tx)))))
     }
 }
