@@ -77,7 +77,7 @@ fn a_guessed_or_missing_column_is_reported() {
     let told =
         ["any of \"Dev status\", \"QA status\"", "found no status", "\"Opened\" holds no dates", "no creation time"];
     assert_mentions(&warnings(&import(&helpdesk, unclear, &[])), &told);
-    let json = r#"{"id": 3, "subject": "Hi", "state": "closed", "created": "2025-01-20"}"#;
+    let json = r#"{"id": 3, "subject": "Hi", "phase": "closed", "since": "2025-01-20"}"#;
     assert_mentions(&warnings(&import(&helpdesk, json, &[])), &["found no status", "found no creation time"]);
 
     let moved = "Issue key,Status,Status Category Changed\nA-1,Triaging,2025-01-20\n";
@@ -88,11 +88,120 @@ fn a_guessed_or_missing_column_is_reported() {
 }
 
 #[test]
+fn a_header_or_a_code_is_read_as_its_file_means_it() {
+    let helpdesk = acme();
+    let (ten, noon) = ("2025-01-20T10:00:00Z", "2025-01-20T12:00:00Z");
+    for (id, (header, cells, expected)) in [
+        ("id,subject,City,State,Complaint Status", "Austin,TX,Closed", json!({ "status": "closed" })),
+        ("id,subject,Country,State", "Peru,Closed", json!({ "status": "closed" })),
+        (
+            "id,Título,Estado,Fecha de apertura,Fecha de cierre",
+            "Cerrado,2025-01-20 05:00,2025-01-20 07:00",
+            json!({ "subject": "Hi", "created_at": ten, "resolved_at": noon }),
+        ),
+        (
+            "id,subject,status,Created (GMT),Closed (UTC+05:30),Closed by",
+            "Done,2025-01-20 10:00,2025-01-20 17:30,Al",
+            json!({ "created_at": ten, "resolved_at": noon }),
+        ),
+        (
+            "#,Subject,Tracker,Status,Closed",
+            "Bug,Feedback,2025-01-20",
+            json!({ "status": "waiting", "resolved_at": null }),
+        ),
+        ("number,short_description,state,priority", "7,1", json!({ "status": "closed", "priority": "urgent" })),
+        ("id,subject,status,priority,fr_due_by", "4,1,", json!({ "status": "resolved", "priority": "low" })),
+        ("Issue key,Summary,Custom field（Story Points）", "3", json!({ "story_points": 3 })),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        import(&helpdesk, format!("{header}\nX{id},Hi,{cells}\n"), &["--timezone", "America/New_York"]);
+        assert_has(&get(&helpdesk, &format!("X{id}"))["ticket"], expected);
+    }
+    assert_eq!(get(&helpdesk, "X0")["ticket"]["custom_fields"]["State"], "TX");
+}
+
+#[test]
+fn home_made_json_is_read_under_no_helpdesks_name() {
+    let helpdesk = acme();
+    let first =
+        r#"{"id": "A-1", "summary": "Hi", "status": "Done", "created": "2025-01-20", "resolved": "2025-01-21"}"#;
+    let second =
+        r#"{"id": "A-2", "title": "Hi", "status": "Done", "createdAt": "2025-01-20", "closedAt": "2025-01-21"}"#;
+    for (id, file) in [("json:A-1", first), ("json:A-2", second)] {
+        assert_has(&import(&helpdesk, file, &[]), json!({ "format": "plain JSON", "source": "json", "created": 1 }));
+        assert_eq!(counts(&import(&helpdesk, file, &[])), [0, 0, 1, 0, 0]);
+        let times = json!({ "created_at": "2025-01-20T00:00:00Z", "resolved_at": "2025-01-21T00:00:00Z" });
+        assert_has(&get(&helpdesk, id)["ticket"], times);
+        assert_has(&get(&helpdesk, id)["ticket"], json!({ "subject": "Hi", "status": "resolved" }));
+    }
+    // Release 0.1.0 read only these keys of the two, and took them for Zendesk's and GitHub's.
+    import(&helpdesk, r#"{"id": "B-1", "status": "Done"}"#, &[]);
+    import(&helpdesk, r#"{"title": "Ho", "createdAt": "2025-01-20"}"#, &[]);
+    for file in [first, second] {
+        assert_eq!(counts(&import(&helpdesk, file.replace("A-", "B-").replace("Hi", "Ho"), &[])), [0, 1, 0, 0, 0]);
+    }
+    assert_eq!(get(&helpdesk, "zendesk:B-1")["ticket"]["subject"], "Ho");
+}
+
+#[tokio::test]
+async fn a_stand_in_takes_the_account_id_that_its_own_ticket_now_gives() {
+    let helpdesk = acme();
+    import(&helpdesk, "Issue key,Reporter,Assignee\nA-1,Al,Bo\nA-2,Al,Bo\nA-3,Cy,\n", &[]);
+    let with_ids = "Issue key,Reporter,Assignee,Reporter Id,Assignee Id\nA-1,Al,Bo,5f:a,5f:b\nA-2,Al,Bo,5f:z,5f:b\nA-4,Cy,,5f:c,\n";
+    assert_eq!(counts(&import(&helpdesk, with_ids, &[])), [1, 1, 1, 0, 0]);
+    let users = "SELECT array_agg(external_id ORDER BY external_id) FROM users WHERE source = 'jira'";
+    assert_eq!(helpdesk.stored::<Vec<String>>(users).await, ["5f:a", "5f:b", "5f:c", "5f:z", "name:Cy"]);
+}
+
+#[tokio::test]
+async fn an_unchanged_ticket_names_a_group_that_the_release_did_not_remember() {
+    let helpdesk = acme();
+    let page = |tickets: [(u32, u32); 3]| {
+        let tickets = (1..).zip(tickets).map(|(id, (group, day))| {
+            json!({ "id": id, "subject": "Hi", "group_id": group, "updated_at": format!("2025-01-{day}T09:00:00Z") })
+        });
+        json!({ "tickets": Vec::from_iter(tickets) }).to_string()
+    };
+    let groups = json!({ "groups": [{ "id": 1, "name": "Billing" }, { "id": 2, "name": "Depot" }, { "id": 3, "name": "Legal" }] });
+    import(&helpdesk, zipped(&[("1.json", page([(1, 20), (2, 20), (3, 20)])), ("2.json", groups.to_string())]), &[]);
+    let forget = "DELETE FROM imported_names WHERE tenant_id = current_tenant();
+                  UPDATE tickets SET team_id = (SELECT id FROM teams WHERE name = 'Depot') WHERE (source, external_id) = ('zendesk', '3')";
+    helpdesk.arrange_in("acme", forget).await;
+    import(&helpdesk, page([(2, 21), (2, 20), (3, 20)]), &[]);
+    assert_eq!(get(&helpdesk, "zendesk:1")["ticket"]["team"], "Depot");
+    // The third was moved here, so its team says nothing of its group.
+    let names = "SELECT array_agg(external_id || ' ' || name) FROM imported_names";
+    assert_eq!(helpdesk.stored::<Vec<String>>(names).await, ["2 Depot"]);
+}
+
+#[test]
 fn a_status_of_several_words_is_finished_only_if_it_says_so() {
-    let finished =
-        ["Closed - no reply", "Auto-resolved", "Resolved pending confirmation", "Done (verified)", "7 - Closed"];
-    let unfinished =
-        ["Not done", "Not resolved", "Dev done", "LISTO PARA QA", "pending auto close+", "To be closed", "Unresolved"];
+    let finished = [
+        "Closed - no reply",
+        "Auto-resolved",
+        "Resolved pending confirmation",
+        "Done (verified)",
+        "7 - Closed",
+        "3 - Done",
+        "Work Complete",
+        "Chiuso",
+        "Закрыт",
+        "Clôturée",
+        "Close",
+    ];
+    let unfinished = [
+        "Not done",
+        "Not resolved",
+        "Dev done",
+        "LISTO PARA QA",
+        "pending auto close+",
+        "To be closed",
+        "Unresolved",
+        "Cancel requested",
+        "Work not done",
+    ];
     for (texts, is_done) in [(&finished[..], true), (&unfinished[..], false)] {
         for text in texts {
             assert_eq!(guess_status(text, "", false).is_done(), is_done, "{text}");
@@ -113,6 +222,11 @@ fn dates_are_read_as_programs_and_languages_print_them() {
         "21/Mär/25 4:40 PM",
         "21.03.2025 16:40 Uhr",
         "21 marca 2025 16:40",
+        "Fr, 21 Mär 2025 17:40:00 +0100",
+        "ven., 21 mars 2025 17:40:00 +0100",
+        "sex, 21 mar 2025 13:40:00 -0300",
+        "21/Mär/25 4:40 nachm.",
+        "21/mar/25 4:40 da tarde",
         "21 de março de 2025 às 16:40",
         "21/3월/25 4:40 오후",
         "2025. 3. 21. 오후 4:40",

@@ -28,6 +28,18 @@ pub struct Written {
     offset: Option<FixedOffset>,
 }
 
+impl Written {
+    /// A time that names no zone takes the one in its header, as in `Created (UTC)` or `Closed (GMT+2)`.
+    pub fn under(self, header: &str) -> Self {
+        let in_header = || {
+            let (_, after) = header.split_once("UTC").or_else(|| header.split_once("GMT"))?;
+            let end = after.find(|c: char| !c.is_ascii_digit() && !"+-: ".contains(c)).unwrap_or(after.len());
+            offset(&after[..end].replace(' ', "")).or(FixedOffset::east_opt(0))
+        };
+        Self { offset: self.offset.or_else(in_header), ..self }
+    }
+}
+
 /// How a file's dates are read.
 #[derive(Clone, Copy)]
 pub struct Calendar {
@@ -108,7 +120,14 @@ const MONTHS: [&[&str]; 12] = [
 const FILLER: &[&str] = &[
     "t", "at", "of", "de", "del", "st", "nd", "rd", "th", "er", "a", "as", "um", "r", "monday", "tuesday", "wednesday",
     "thursday", "friday", "saturday", "sunday", "lunes", "martes", "miercoles", "jueves", "viernes", "sabado", "domingo",
+    "lundi", "mardi", "mercredi", "jeudi", "vendredi", "samedi", "dimanche", "segunda", "terca", "quarta", "quinta", "sexta", "feira",
+    "mo", "di", "mi", "do", "fr", "sa", "so", "montag", "dienstag", "mittwoch", "donnerstag", "freitag", "samstag", "sonntag",
+    "pn", "wt", "sr", "cz", "pt", "poniedziałek", "wtorek", "sroda", "czwartek", "piatek", "sobota", "niedziela",
 ];
+
+/// What follows the clock in English, German and Portuguese, without spaces and dots.
+const MORNING: &[&str] = &["am", "vorm", "damanhã", "damadrugada"];
+const AFTERNOON: &[&str] = &["pm", "nachm", "datarde", "danoite"];
 
 /// Korean, Japanese and Chinese.
 const HALVES_OF_DAY: [(&str, &str); 6] =
@@ -342,7 +361,8 @@ fn clock(text: &str) -> Option<(NaiveTime, Option<FixedOffset>)> {
         _ => return None,
     };
     let rest: String = rest.chars().filter(|c| !c.is_whitespace() && *c != '.').collect();
-    let (hour, zone) = match (rest.strip_prefix("am"), rest.strip_prefix("pm")) {
+    let after = |words: &[&str]| words.iter().find_map(|word| rest.strip_prefix(word));
+    let (hour, zone) = match (after(MORNING), after(AFTERNOON)) {
         (Some(zone), _) if hour <= 12 => (hour % 12, zone),
         (_, Some(zone)) if hour < 24 => (hour % 12 + 12, zone),
         _ => (hour, rest.as_str()),

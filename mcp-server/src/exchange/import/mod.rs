@@ -136,9 +136,13 @@ async fn recall(database: &Database, tenant: i64, json: &mut json::Reader<'_>, d
              Add --source {other} if they are from there, or else --source with a new name"
         );
     }
-    if let Some((source, names)) = json.take_names() {
+    if let Some((source, mut names)) = json.take_names() {
         for known in load::names::remembered(&mut tx, source).await? {
             json.join_unless_known(known.kind, &known.external_id, &known.name)?;
+        }
+        for shown in load::names::shown_by_tickets(&mut tx, source, &json.members_of_unnamed_groups()).await? {
+            json.join_unless_known(shown.kind, &shown.external_id, &shown.name)?;
+            names.push(shown);
         }
         if !dry_run {
             load::names::remember(&mut tx, source, &names).await?;

@@ -56,10 +56,17 @@ const USUAL_STATUSES: &[(Status, &[&str])] = &[
     (Status::Open, &["opened", "unconfirmed", "confirmed", "triage", "not started", "unstarted", "proposed", "unresolved"]),
     (Status::InProgress, &["active", "assigned", "started", "doing", "processing", "in development", "in testing", "testing"]),
     (Status::Waiting, &["awaiting", "blocked", "feedback", "needinfo", "paused", "suspended", "deferred"]),
-    (Status::Resolved, &["complete", "finished", "fixed", "verified", "fulfilled", "released", "pronto"]),
+    (Status::Resolved, &["complete", "finished", "fixed", "verified", "fulfilled", "released", "pronto",
+        "resolve", "deployed", "shipped", "delivered", "implemented", "resolution provided", "entregado", "solucionada", "atendido",
+        "entregue", "traité", "traitée", "finalisé", "finalisée", "achevée", "beendet", "behoben", "umgesetzt", "zakończony",
+        "ukończony", "wykonane", "gotowy", "completato", "risolto", "fatto", "klaar", "gereed", "afgerond", "opgelost", "klar",
+        "hotovo", "tamam", "tamamlandı", "selesai", "готово", "выполнено", "решен", "решена", "решено", "完成", "已完成", "已解决",
+        "完了", "解決済み"]),
     (Status::Closed, &["closed complete", "closed incomplete", "closed skipped", "closed successful", "closed unsuccessful",
         "merged", "removed", "duplicate", "duplicated", "archived", "abandoned", "withdrawn", "invalid", "obsolete", "spam",
-        "not a bug", "works for me", "cannot reproduce", "not planned", "duplicado", "descartado"]),
+        "not a bug", "works for me", "cannot reproduce", "not planned", "duplicado", "descartado",
+        "close", "cancel", "clôturée", "anulado", "anulada", "anulowany", "odrzucony", "chiuso", "annullato", "gesloten", "stängd",
+        "закрыт", "закрыта", "закрыто", "отменено", "关闭", "已关闭", "クローズ"]),
 ];
 
 /// Beside one of these, a word for done tells of what is still to come: "Not done", "Listo para QA".
@@ -71,6 +78,21 @@ const HEDGES: &[&str] = &[
 
 /// Wherever one of these stands, the whole ticket has ended, and not one stage of it as in "Dev done".
 const ENDINGS: &[&str] = &["resolved", "solved", "resuelto", "resolvido", "resolu", "gelost"];
+
+/// These name the whole ticket, so "Work complete" says no less than "Complete".
+const WHOLES: &[&str] =
+    &["ticket", "issue", "case", "request", "incident", "task", "work", "job", "auto", "successfully"];
+
+/// The words behind a helpdesk's numbers.
+pub type Codes = &'static [(&'static str, &'static str)];
+
+/// Numbers from 6 up are a helpdesk's own statuses, and the API does not say what they mean.
+pub const FRESHDESK_STATUSES: Codes = &[("2", "Open"), ("3", "Pending"), ("4", "Resolved"), ("5", "Closed")];
+pub const FRESHDESK_PRIORITIES: Codes = &[("1", "Low"), ("2", "Medium"), ("3", "High"), ("4", "Urgent")];
+
+pub fn decoded(codes: Codes, text: &str) -> Option<&'static str> {
+    codes.iter().find(|(code, _)| *code == text).map(|(_, word)| *word)
+}
 
 #[rustfmt::skip]
 const PRIORITIES: &[(Priority, &[&str])] = &[
@@ -158,9 +180,14 @@ fn ending(text: &str) -> Option<Status> {
     const WORDS_READ: usize = 20;
     let words: Vec<String> = words(text).take(WORDS_READ).map(simplified).collect();
     let is_hedged = |words: &[String]| words.iter().any(|word| HEDGES.contains(&word.as_str()));
+    let says_nothing = |word: &&String| WHOLES.contains(&word.as_str()) || word.parse::<u32>().is_ok();
+    let first = words.iter().take_while(says_nothing).count();
     words.iter().enumerate().find_map(|(position, word)| {
         let certain = status(word).filter(|status| *status == Status::Closed || ENDINGS.contains(&word.as_str()));
-        let leading = || status(word).or_else(|| usual_status(word)).filter(|_| position == 0 && !is_hedged(&words));
+        // "Close" and "Cancel" before another word ask for it: "Cancel requested".
+        let is_request = matches!(word.as_str(), "close" | "cancel" | "resolve") && position + 1 < words.len();
+        let leads = position == first && !is_request && !is_hedged(&words);
+        let leading = || status(word).or_else(|| usual_status(word)).filter(|_| leads);
         certain.filter(|_| !is_hedged(&words[..position])).or_else(leading).filter(|status| status.is_done())
     })
 }

@@ -2,10 +2,12 @@
 
 use std::sync::LazyLock;
 
-use super::spellings::{ASANA, AZURE_DEVOPS, BUGZILLA, GITLAB, JIRA_HEADERS, LINEAR, REDMINE, SERVICENOW};
+use super::spellings::{
+    ASANA, AZURE_DEVOPS, BUGZILLA, FRESHDESK_API, GITLAB, JIRA_HEADERS, LINEAR, REDMINE, SERVICENOW,
+};
 use crate::exchange::import::jira;
 use crate::exchange::import::record::LinkKind;
-use crate::exchange::import::vocabulary::simplified;
+use crate::exchange::import::vocabulary::{Codes, simplified};
 use crate::types::choice;
 
 choice! {
@@ -110,11 +112,25 @@ pub struct Format {
     pub spaces_separate_tags: bool,
     /// The seconds that a bare number counts in an estimate.
     pub estimate_unit: Option<u32>,
+    pub status_codes: Codes,
+    pub priority_codes: Codes,
 }
 
 /// A tie goes to the first.
-const FORMATS: &[Format] =
-    &[PLAIN, JIRA, ZENDESK, FRESHDESK, GITLAB, LINEAR, SERVICENOW, REDMINE, BUGZILLA, AZURE_DEVOPS, ASANA];
+const FORMATS: &[Format] = &[
+    PLAIN,
+    JIRA,
+    ZENDESK,
+    FRESHDESK,
+    GITLAB,
+    LINEAR,
+    SERVICENOW,
+    REDMINE,
+    BUGZILLA,
+    AZURE_DEVOPS,
+    ASANA,
+    FRESHDESK_API,
+];
 
 impl Reading {
     pub fn formats(self) -> &'static [Format] {
@@ -133,6 +149,7 @@ impl Reading {
 const MORE_CUSTOM_FIELD_MARKS: &[(&str, &str)] = &[
     ("Champs personnalisés (", ")"), ("Champ personnalisé (", ")"), ("Benutzerdefinierte Felder (", ")"),
     ("Benutzerdefiniertes Feld (", ")"), ("Pole niestandardowe (", ")"), ("사용자정의 필드 (", ")"),
+    ("Custom field（", "）"), ("Custom field （", "）"), ("自定义字段（", "）"), ("カスタムフィールド（", "）"),
 ];
 
 pub const PLAIN: Format = Format {
@@ -169,6 +186,8 @@ pub const PLAIN: Format = Format {
     empty: &[],
     spaces_separate_tags: false,
     estimate_unit: None,
+    status_codes: &[],
+    priority_codes: &[],
 };
 
 pub const JIRA: Format = Format {

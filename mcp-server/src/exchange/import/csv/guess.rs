@@ -1,4 +1,4 @@
-//! The status and the creation time, under a header that no table has.
+//! The status and the times of creation and closing, under a header that no table has.
 
 use super::formats::Field;
 use crate::exchange::import::vocabulary::{simplified, words};
@@ -14,21 +14,30 @@ pub struct Topic {
 }
 
 #[rustfmt::skip]
-pub const TOPICS: [Topic; 2] = [
+pub const TOPICS: [Topic; 3] = [
     Topic {
         field: Field::Status,
         what: "status",
         words: &["status", "state", "estado", "estatus", "etat", "statut", "stato", "situacao", "zustand"],
         unless: &["date", "time", "changed", "at", "on", "by", "reason", "category", "sla", "province", "address", "billing", "shipping"],
-        vague: &["stage"],
+        vague: &["stage", "ticketstage", "casestage"],
     },
     Topic {
         field: Field::CreatedAt,
         what: "creation time",
         words: &["created", "creation", "create", "createdate", "opened", "submitted", "submission", "reported", "raised", "logged",
-            "creacion", "creado", "criacao", "criado", "cree", "erstellt", "erstelldatum", "utworzono"],
+            "creacion", "creado", "criacao", "criado", "cree", "erstellt", "erstelldatum", "utworzono", "apertura", "abertura", "ouverture"],
         unless: &["by", "por", "par", "von", "user", "via", "from"],
         vague: &["date", "timestamp"],
+    },
+    Topic {
+        field: Field::ClosedAt,
+        what: "closing time",
+        words: &["closed", "close", "closure", "closing", "resolved", "solved", "completed", "completion", "finished", "cierre",
+            "cerrado", "fechamento", "encerramento", "cloture", "geschlossen", "abgeschlossen", "zamkniecia"],
+        unless: &["by", "por", "par", "von", "user", "reason", "code", "note", "notes", "comment", "comments", "status", "state", "type",
+            "is", "sla", "due", "target", "expected", "estimated", "planned", "to", "within", "days", "hours", "minutes", "seconds"],
+        vague: &[],
     },
 ];
 

@@ -36,6 +36,7 @@ pub struct Layout {
     pub empty: Vec<String>,
     /// Our own export, which put an apostrophe before every cell that looks like a formula.
     pub is_our_own: bool,
+    pub is_sheet: bool,
     /// Columns that release 0.1.0 took for custom fields. They may hold anything, and a row still loads.
     pub lenient: HashSet<usize>,
     /// What was guessed, or could not be.
@@ -57,6 +58,7 @@ impl Layout {
         }
         let released = Self::of(header.clone(), separator, mapping, source, Reading::Released);
         let mut layout = Self::of(header, separator, mapping, source, Reading::Current);
+        layout.is_sheet = input.sheet_width.is_some();
         layout.guess(mapping);
         if !layout.has(Field::Subject) {
             layout.notes.push("no column is the subject. If one has it, name it as subject with --mapping".to_owned());
@@ -210,6 +212,7 @@ impl Layout {
             custom,
             empty,
             is_our_own,
+            is_sheet: false,
             ignored,
             missing,
             lenient: HashSet::new(),
@@ -227,9 +230,18 @@ impl Layout {
     /// Takes the one header that speaks of a field that has no column yet.
     fn guess(&mut self, mapping: &Mapping) {
         let mut taken = self.mapped_by_hand(mapping);
+        let place = self.state_in_address().filter(|index| !taken.contains(index));
         taken.extend(self.fields.iter().flatten());
         for topic in &TOPICS {
-            if self.has(topic.field) || (topic.field == Field::Status && self.has(Field::StatusCategory)) {
+            let is_settled = match topic.field {
+                Field::Status => (self.has(Field::Status) && place.is_none()) || self.has(Field::StatusCategory),
+                // A known export's closing time is in its table.
+                Field::ClosedAt => {
+                    self.has(Field::ClosedAt) || self.has(Field::ResolvedAt) || self.helpdesk.name != PLAIN.name
+                }
+                field => self.has(field),
+            };
+            if is_settled {
                 continue;
             }
             let columns = self.custom.values().flatten().copied().filter(|index| !taken.contains(index));
@@ -246,6 +258,9 @@ impl Layout {
             match columns[..] {
                 [] => {}
                 [index] => {
+                    if let Some(place) = place.filter(|_| field == Field::Status) {
+                        self.make_custom(field, place);
+                    }
                     self.fields[field as usize].push(index);
                     taken.insert(index);
                     self.notes.push(format!("took the column {headers} for the {what}; if it is not, use --mapping"));
@@ -257,13 +272,25 @@ impl Layout {
         }
     }
 
+    /// The status column, if it is a `State` that stands next to a part of an address.
+    fn state_in_address(&self) -> Option<usize> {
+        const PARTS: &[&str] = &["city", "town", "county", "country", "zip", "zipcode", "postal", "postcode"];
+        let index = *self.columns(Field::Status).first()?;
+        let mut beside = [index.saturating_sub(1), index + 1].into_iter().flat_map(|other| self.words_of(other));
+        (self.words_of(index).eq(["state"]) && beside.any(|word| PARTS.contains(&word.as_str()))).then_some(index)
+    }
+
+    fn make_custom(&mut self, field: Field, index: usize) {
+        self.fields[field as usize].retain(|column| *column != index);
+        if !self.custom.values().flatten().any(|column| *column == index) {
+            self.custom.entry(self.header.cell(index).to_owned()).or_default().push(index);
+        }
+    }
+
     /// For a column whose header promised times.
     pub fn give_up(&mut self, field: Field, index: usize) {
-        self.fields[field as usize].retain(|column| *column != index);
+        self.make_custom(field, index);
         let header = self.header.cell(index);
-        if !self.custom.values().flatten().any(|column| *column == index) {
-            self.custom.entry(header.to_owned()).or_default().push(index);
-        }
         self.notes.retain(|note| !note.starts_with(&format!("took the column {}", quoted(header))));
         let way_out = format!("if it is {field}, describe its dates with --mapping");
         self.notes

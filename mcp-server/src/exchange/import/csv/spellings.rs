@@ -2,6 +2,7 @@
 
 use super::formats::Field::*;
 use super::formats::{Format, PLAIN, Table};
+use crate::exchange::import::vocabulary::{Codes, FRESHDESK_PRIORITIES, FRESHDESK_STATUSES};
 
 /// English, Spanish, French, Portuguese, German, Polish and Korean.
 #[rustfmt::skip]
@@ -133,6 +134,9 @@ pub const SERVICENOW: Format = Format {
         (ClosedAt, &["closed_at", "Closed"]),
         (DueAt, &["due_date"]),
     ],
+    // 3 is left out: an incident's "On Hold" is a task's "Closed Complete".
+    status_codes: &[("1", "New"), ("2", "In Progress"), ("6", "Resolved"), ("7", "Closed"), ("8", "Canceled")],
+    priority_codes: FIRST_IS_URGENT,
     ..UNRELEASED
 };
 
@@ -205,6 +209,7 @@ pub const AZURE_DEVOPS: Format = Format {
         (StoryPoints, &["Story Points", "Effort"]),
         (RemainingEstimate, &["Remaining Work"]),
     ],
+    priority_codes: FIRST_IS_URGENT,
     estimate_unit: Some(3600),
     ..UNRELEASED
 };
@@ -229,6 +234,34 @@ pub const ASANA: Format = Format {
     ..UNRELEASED
 };
 
+/// The answers of Freshdesk's API, saved as a table.
+pub const FRESHDESK_API: Format = Format {
+    name: "Freshdesk CSV",
+    source: "freshdesk",
+    signs: &[&["fr_due_by"], &["requester_id", "responder_id"]],
+    more_headers: &[
+        (ExternalId, &["id"]),
+        (Subject, &["subject"]),
+        (Description, &["description_text", "description"]),
+        (Status, &["status"]),
+        (Priority, &["priority"]),
+        (Type, &["type"]),
+        (CustomerAccount, &["requester_id"]),
+        (AssigneeAccount, &["responder_id"]),
+        (Tags, &["tags"]),
+        (CreatedAt, &["created_at"]),
+        (UpdatedAt, &["updated_at"]),
+        (ClosedAt, &["stats.resolved_at", "stats.closed_at"]),
+        (DueAt, &["due_by"]),
+    ],
+    empty: &["[]"],
+    status_codes: FRESHDESK_STATUSES,
+    priority_codes: FRESHDESK_PRIORITIES,
+    ..UNRELEASED
+};
+
+const FIRST_IS_URGENT: Codes = &[("1", "Urgent"), ("2", "High"), ("3", "Medium"), ("4", "Low"), ("5", "Low")];
+
 const UNRELEASED: Format = Format { headers: &[], ..PLAIN };
 
 /// For a field that a file's own format leaves without a column.
@@ -237,17 +270,18 @@ pub const COMMON: Table = &[
     (ExternalId, &["Ticket number", "Ticket no", "Ticket#", "Incident ID", "Incident number", "Case number", "Case ID", "Issue number",
         "Request ID", "Bug ID", "Card ID", "Task ID", "Record ID", "Number"]),
     (Subject, &["Short description", "Ticket title", "Ticket name", "Issue title", "Issue summary", "Case subject", "Card Name",
-        "Issue"]),
+        "Issue", "Título", "Asunto", "Assunto", "Titre"]),
     (Description, &["Issue description", "Card Description", "Body"]),
     (Status, &["Issue status", "Case status", "Incident status", "Request status", "Current status", "Ticket state", "Issue state",
-        "Incident state", "State", "List Name"]),
-    (Priority, &["Issue priority", "Case priority", "Priority level"]),
+        "Incident state", "Status (Ticket)", "State", "List Name"]),
+    (Priority, &["Issue priority", "Case priority", "Priority level", "Priority (Ticket)"]),
     (CustomerName, &["Author", "Caller", "Contact name"]),
     (AssigneeName, &["Ticket owner", "Case owner", "Assigned agent", "Agent name", "Owner"]),
     (Team, &["Assignment group", "Assigned group", "Assigned team", "Queue"]),
     (CreatedAt, &["Created At (UTC)", "Created on", "Created date", "Create date", "Date created", "Creation date", "Creation time",
         "Create time", "Opened at", "Opened", "Opened date", "Open date", "Date opened", "Date/Time Opened", "Submitted at",
-        "Submit date", "Date submitted", "Reported date", "Date reported", "Date logged", "Date received"]),
+        "Submit date", "Date submitted", "Reported date", "Date reported", "Date logged", "Date received",
+        "Created Time (Ticket)"]),
     (UpdatedAt, &["Updated At (UTC)", "Updated on", "Updated date", "Last updated", "Last update", "Last modified", "Last modified date",
         "Modified time", "Modified", "Changed", "Last activity date"]),
     (ResolvedAt, &["Resolved on", "Resolved date", "Date resolved", "Resolution date", "Solved date"]),

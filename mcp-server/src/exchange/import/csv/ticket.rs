@@ -38,7 +38,9 @@ impl<'a> Converter<'a> {
         let needs_subject = cells.text(Field::ExternalId).is_none_or(is_remark);
         for (field, needed) in [(Field::ExternalId, true), (Field::Subject, needs_subject)] {
             if needed && cells.text(field) == Some("") {
-                return Err(cells.bad(field, "it is empty, and every ticket needs one".to_owned()));
+                let formula = ". If it is a formula, open the workbook and save it again, so that it has a value";
+                let hint = if cells.layout.is_sheet { formula } else { "" };
+                return Err(cells.bad(field, format!("it is empty, and every ticket needs one{hint}")));
             }
         }
         let organization = cells.name(Field::Organization)?;
@@ -81,9 +83,8 @@ impl<'a> Converter<'a> {
     fn time_in(&self, index: usize) -> Result<Option<Time>, BadRow> {
         let Some(text) = self.cells.time_text(index) else { return Ok(None) };
         let layout = self.cells.layout;
-        let is_utc = layout.lenient.contains(&index) && layout.header.cell(index).contains("UTC");
-        let calendar = if is_utc { Calendar { zone: chrono_tz::UTC, ..self.calendar } } else { self.calendar };
-        let cause = match self.mapping.dates.parse(text).map(|written| calendar.time(written)) {
+        let header = if layout.lenient.contains(&index) { layout.header.cell(index) } else { "" };
+        let cause = match self.mapping.dates.parse(text).map(|written| self.calendar.time(written.under(header))) {
             Some(Some(time)) => return Ok(Some(time)),
             Some(None) => "has its day and month in the other order",
             None => "is not a date; write it like 2025-08-20 09:38 or 20/Aug/25 9:38 AM, or describe it with --mapping",
@@ -112,16 +113,23 @@ impl<'a> Converter<'a> {
             fields::set_subject(ticket, subject, self.warnings);
         }
         let (status, category) = (cells.filled(Field::Status), cells.filled(Field::StatusCategory));
-        // A closing time says that a ticket of an unknown status is done. The time of the last move does not.
+        // A closing time says that a ticket of an unknown status is done, though Redmine keeps it on one that is
+        // reopened. The time of the last move says nothing.
         let stated = ticket.resolved_at;
         let ended = stated.flatten().or_else(|| self.any_time(Field::ClosedAt));
-        ticket.resolved_at = Some(ended);
-        fields::set_status(ticket, status, category, |word| mapping.statuses.get(word), self.warnings);
+        let is_reopened = status.and_then(vocabulary::usual_status).is_some_and(|status| !status.is_done());
+        ticket.resolved_at = if is_reopened { stated } else { Some(ended) };
+        let helpdesk = cells.layout.helpdesk;
+        let mapped = |word: &str| {
+            mapping.statuses.get(word).or_else(|| vocabulary::status(vocabulary::decoded(helpdesk.status_codes, word)?))
+        };
+        fields::set_status(ticket, status, category, mapped, self.warnings);
         let is_done = ticket.status.is_some_and(Status::is_done);
         let ended = is_done.then(|| ended.or_else(|| self.any_time(Field::StatusChangedAt))).flatten();
         ticket.resolved_at = ended.map(Some).or(stated);
         if let Some(priority) = cells.filled(Field::Priority) {
-            fields::set_priority(ticket, priority, mapping.priorities.get(priority), self.warnings);
+            let coded = || vocabulary::priority(vocabulary::decoded(helpdesk.priority_codes, priority)?);
+            fields::set_priority(ticket, priority, mapping.priorities.get(priority).or_else(coded), self.warnings);
         }
     }
 

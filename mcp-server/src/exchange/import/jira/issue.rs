@@ -89,8 +89,9 @@ pub fn account(user: &Value) -> Option<&str> {
 
 /// Many accounts hide their address.
 pub fn person(user: &Value) -> Option<Person> {
+    let name = text(&user["displayName"]).or(account(user)).or(text(user));
     Some(Person {
-        name: cut(text(&user["displayName"]).or(account(user)).or(text(user))?, NAME_CHARS),
+        name: cut(name.filter(|name| account(user).is_some() || !name.eq_ignore_ascii_case("unassigned"))?, NAME_CHARS),
         email: text(&user["emailAddress"]).and_then(fields::as_email),
         account: account(user).map(|account| cut(account, NAME_CHARS)),
         inactive: user["active"] == false,

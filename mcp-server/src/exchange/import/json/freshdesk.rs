@@ -7,6 +7,7 @@ use super::item::{Item, Unloaded, add_custom};
 use super::values::{self, at, has_any};
 use super::{Format, Object};
 use crate::exchange::import::record::{LinkKind, TicketRecord};
+use crate::exchange::import::vocabulary::{Codes, FRESHDESK_PRIORITIES, FRESHDESK_STATUSES, decoded};
 
 pub const FORMAT: Format = Format {
     name: "Freshdesk JSON",
@@ -41,10 +42,6 @@ pub const FORMAT: Format = Format {
     convert,
 };
 
-/// Numbers from 6 up are a helpdesk's own statuses, and the API does not say what they mean.
-const STATUSES: &[(&str, &str)] = &[("2", "Open"), ("3", "Pending"), ("4", "Resolved"), ("5", "Closed")];
-const PRIORITIES: &[(&str, &str)] = &[("1", "Low"), ("2", "Medium"), ("3", "High"), ("4", "Urgent")];
-
 fn convert(item: &mut Item<'_>) -> Result<TicketRecord, Unloaded> {
     if item.object.get("deleted") == Some(&Value::Bool(true)) {
         return Err(Unloaded::Skipped("a ticket that was deleted at the source"));
@@ -52,8 +49,8 @@ fn convert(item: &mut Item<'_>) -> Result<TicketRecord, Unloaded> {
     let mut ticket = item.ticket()?;
     ticket.description = comments::plain(item.object, &["description_text"], "description").or(ticket.description);
     item.set_people(&mut ticket)?;
-    item.set_status(&mut ticket, &word(item, "status", STATUSES));
-    item.set_priority(&mut ticket, &word(item, "priority", PRIORITIES));
+    item.set_status(&mut ticket, &word(item, "status", FRESHDESK_STATUSES));
+    item.set_priority(&mut ticket, &word(item, "priority", FRESHDESK_PRIORITIES));
     item.set_type(&mut ticket);
     item.link(&mut ticket, LinkKind::RelatesTo, "associated_tickets_list");
     for (name, value) in item.get("custom_fields").and_then(|(_, fields)| fields.as_object()).into_iter().flatten() {
@@ -66,10 +63,10 @@ fn convert(item: &mut Item<'_>) -> Result<TicketRecord, Unloaded> {
     Ok(ticket)
 }
 
-fn word(item: &Item<'_>, field: &str, words: &[(&str, &str)]) -> String {
+fn word(item: &Item<'_>, field: &str, codes: Codes) -> String {
     let Some((_, value)) = item.get(field).filter(|(_, value)| *value != "") else { return String::new() };
     let given = values::id(value).unwrap_or_else(|| value.to_string());
-    words.iter().find(|(number, _)| *number == given).map_or(given, |(_, word)| (*word).to_owned())
+    decoded(codes, &given).map_or(given, str::to_owned)
 }
 
 fn conversation(item: &mut Item<'_>, conversation: &Object) -> Result<Comment, Unloaded> {

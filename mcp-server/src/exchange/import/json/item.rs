@@ -70,7 +70,7 @@ impl<'a> Item<'a> {
     }
 
     pub fn keys(&self, field: &str) -> &'static [&'static str] {
-        self.format.fields.iter().find(|(name, _)| *name == field).map_or(&[], |(_, keys)| keys)
+        self.format.keys(field)
     }
 
     /// The key and value of a field that is there and not null.

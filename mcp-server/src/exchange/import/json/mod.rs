@@ -4,6 +4,7 @@ mod beside;
 mod comments;
 mod freshdesk;
 mod github;
+mod home_made;
 mod item;
 mod jira;
 mod joined;
@@ -14,7 +15,7 @@ mod shape;
 mod values;
 mod zendesk;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Read};
 
 use anyhow::ensure;
@@ -30,7 +31,7 @@ use super::Options;
 use super::input::Input;
 use super::intake::Row;
 use super::load::Former;
-use super::record::TicketRecord;
+use super::record::{TicketRecord, Time};
 use super::report::{BadRow, Mapped, Report};
 use super::survey::{Content, Edition};
 
@@ -57,6 +58,8 @@ const FORMATS: &[&Format] =
 /// How many different keys the report's mapping lists.
 const MAPPED_KEYS: usize = 1000;
 const ISSUES_SAMPLED: usize = 1000;
+const MEMBERS_SAMPLED: usize = 20;
+const GROUPS_SAMPLED: usize = 1000;
 
 /// Whose JSON a ticket is.
 #[derive(Clone, Copy)]
@@ -107,6 +110,8 @@ pub struct Reader<'a> {
     unplaced_comments: u64,
     /// The first few numbers of GitHub issues that name no repository. `None` if there is no such issue.
     pub unplaced_issues: Option<Vec<String>>,
+    /// By a group's id: the time and id of its tickets that were updated longest ago.
+    members: HashMap<String, BTreeSet<(Time, String)>>,
 }
 
 impl<'a> Reader<'a> {
@@ -121,6 +126,7 @@ impl<'a> Reader<'a> {
             joined_by_file_name: false,
             unplaced_comments: 0,
             unplaced_issues: None,
+            members: HashMap::new(),
         }
     }
 
@@ -164,14 +170,16 @@ impl<'a> Reader<'a> {
         record: &Record,
         position: usize,
     ) -> io::Result<Option<Edition>> {
-        self.formats.insert(format.name);
+        let is_home_made = home_made::is_it(format, &record.object);
+        self.formats.insert(if is_home_made { home_made::NAME } else { format.name });
         let jira_fields = record.object.get("fields").filter(|_| format.source == jira::FORMAT.source);
         let inner_keys = jira_fields.and_then(Value::as_object).into_iter().flat_map(Map::keys);
         let inner_keys = Vec::from_iter(inner_keys.map(|key| format!("fields.{key}")));
         for key in record.object.keys().chain(&inner_keys) {
             if self.keys.len() < MAPPED_KEYS && !self.keys.contains(key) && !(format.dropped)(key) {
                 self.keys.insert(key.clone());
-                self.mapping.push(Mapped { column: key.clone(), field: format.field_of(key) });
+                let other = || home_made::field_of(format, &record.object, key).filter(|_| is_home_made);
+                self.mapping.push(Mapped { column: key.clone(), field: format.field_of(key).or_else(other) });
             }
         }
         // A comment gives only its author's id. Their name may be on any ticket.
@@ -199,12 +207,28 @@ impl<'a> Reader<'a> {
             numbers.extend(values::first_id(&record.object, &["number"]).filter(|_| numbers.len() < ISSUES_SAMPLED));
         }
         let item = Item::new(format, &record.object, self);
-        let edition = item.id().ok().flatten().map(|id| {
-            let time = |field| item.time(field).ok().flatten().flatten();
-            Edition::new(&source, &id, time("updated_at"), record.bytes, position).created(time("created_at"))
-        });
+        let [created_at, updated_at] =
+            ["created_at", "updated_at"].map(|field| item.time(field).ok().flatten().flatten());
+        let id = item.id().ok().flatten();
+        let edition =
+            id.as_ref().map(|id| Edition::new(&source, id, updated_at, record.bytes, position).created(created_at));
+        if let Some((group, member)) = values::first_id(&record.object, &["group_id"]).zip(updated_at.zip(id))
+            && (self.members.len() < GROUPS_SAMPLED || self.members.contains_key(&group))
+        {
+            let members = self.members.entry(group).or_default();
+            members.insert(member);
+            if members.len() > MEMBERS_SAMPLED {
+                members.pop_last();
+            }
+        }
         self.sources.insert(source);
         Ok(edition)
+    }
+
+    /// Each group that has no name yet, with the time and id of a ticket in it.
+    pub fn members_of_unnamed_groups(&self) -> Vec<(String, Time, String)> {
+        let unnamed = self.members.iter().filter(|(group, _)| !self.joined.knows(Kind::Group, group));
+        unnamed.flat_map(|(group, members)| members.iter().map(|(at, id)| (group.clone(), *at, id.clone()))).collect()
     }
 
     pub fn join(&mut self, kind: Kind, record: &Object) -> io::Result<()> {
@@ -297,20 +321,19 @@ impl<'a> Reader<'a> {
             item.warnings.push("NUL replaced with U+FFFD, because PostgreSQL cannot store it".to_owned());
         }
         Ok(match (format.convert)(&mut item) {
-            Ok(ticket) => {
+            Ok(mut ticket) => {
+                let mut former = Former::default();
+                if home_made::is_it(format, &record.object) {
+                    (former.source, former.ticket) = (Some(format.source), Some(Box::new(ticket.clone())));
+                    home_made::complete(&mut item, &mut ticket);
+                }
                 let surveyed = || self.sources.get(&self.source(format, &record.object)).map(String::as_str);
                 let source = self.only_source().or_else(surveyed);
                 let source = source.ok_or_else(|| anyhow::anyhow!("the file changed while it was being read"))?;
                 // Copies of one ticket never get this far, so a repeated id is another ticket.
                 let content = ticket.created_at.map_or(0, |at| at.timestamp() as u64);
                 item.warnings.dedup();
-                Row::Ticket {
-                    source,
-                    ticket: Box::new(ticket),
-                    content,
-                    former: Former::default(),
-                    warnings: item.warnings,
-                }
+                Row::Ticket { source, ticket: Box::new(ticket), content, former, warnings: item.warnings }
             }
             Err(Unloaded::Skipped(what)) => Row::Skipped(what),
             Err(Unloaded::Bad { field, cause }) => Row::Bad(BadRow { line: record.line, column: Some(field), cause }),
@@ -320,7 +343,8 @@ impl<'a> Reader<'a> {
 
     fn source(&self, format: &Format, ticket: &Object) -> String {
         const SOURCE_CHARS: usize = 100;
-        let source = self.options.source.as_deref().unwrap_or(format.source);
+        let default = if home_made::is_it(format, ticket) { home_made::SOURCE } else { format.source };
+        let source = self.options.source.as_deref().unwrap_or(default);
         let Some(scope) = (format.scope)(ticket) else { return source.to_owned() };
         let whole = format!("{source}.{scope}");
         if whole.chars().count() <= SOURCE_CHARS {
@@ -363,6 +387,10 @@ impl<'a> Reader<'a> {
 }
 
 impl Format {
+    fn keys(&self, field: &str) -> &'static [&'static str] {
+        self.fields.iter().find(|(name, _)| *name == field).map_or(&[], |(_, keys)| keys)
+    }
+
     fn field_of(&self, key: &str) -> Option<&'static str> {
         self.fields.iter().find(|(_, keys)| keys.contains(&key)).map(|(field, _)| *field)
     }

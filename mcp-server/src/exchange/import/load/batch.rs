@@ -3,7 +3,7 @@
 use chrono::SubsecRound;
 use mcp_gate::db::{Database, Scope, Tx};
 
-use super::directory::Directory;
+use super::directory::{self, Directory};
 use super::erased::Erased;
 use super::merge::{self, Mode, Version};
 use super::moved::{self, Moved};
@@ -119,6 +119,12 @@ pub async fn load(
         return Ok(loaded);
     }
 
+    if mode == Mode::Import {
+        let stored =
+            wanted.iter().filter_map(|(_, record, previous)| Some((previous.as_ref()?.ticket.as_ref()?, *record)));
+        let people = stored.flat_map(|(ticket, record)| ticket.people_in(record)).collect();
+        directory::identify_stand_ins(tx, source, people).await?;
+    }
     let wanted_records: Vec<&TicketRecord> = wanted.iter().map(|row| row.1).collect();
     let directory = Directory::resolve(tx, source, &wanted_records, dry_run).await?;
     let new: Vec<&TicketRecord> = wanted.iter().filter(|row| row.2.is_none()).map(|row| row.1).collect();

@@ -119,6 +119,27 @@ async fn users<'a>(
     lost.is_empty().then_some(ids).context("a user was removed during the load; run it again")
 }
 
+/// Gives a bare name's stand-in the account id that one of its own tickets now has beside that name. Someone with an
+/// address gets a user of their own: they could sign in, and the stand-in may have a namesake's tickets too.
+pub async fn identify_stand_ins(tx: &mut Tx, source: &str, mut people: Vec<(i64, &Person)>) -> sqlx::Result<()> {
+    people.retain(|(_, person)| person.account.is_some() && person.email.is_none() && person.source.is_none());
+    if people.is_empty() {
+        return Ok(());
+    }
+    let people = distinct(people.into_iter());
+    let identify = sqlx::query(
+        "UPDATE users u SET external_id = given.account
+         FROM (SELECT DISTINCT ON (account) * FROM unnest($2::bigint[], $3::text[], $4::text[]) AS given (id, name, account)) given
+         WHERE u.id = given.id AND u.id = ANY ($2) AND u.source = $1 AND u.external_id = 'name:' || given.name AND u.email IS NULL
+           AND NOT EXISTS (SELECT FROM users WHERE external_id = given.account AND source = $1)",
+    )
+    .bind(source)
+    .bind(column(&people, |(id, _)| *id))
+    .bind(column(&people, |(_, person)| person.name.as_str()))
+    .bind(column(&people, |(_, person)| person.account.as_deref()));
+    tx.execute(identify).await.map(drop)
+}
+
 /// Names those whom an import could only call by their account id.
 async fn name_users(tx: &mut Tx, ids: &HashMap<&Person, i64>) -> sqlx::Result<()> {
     let named =

@@ -46,6 +46,12 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Its customer and its assignee, each with whom the record gives in that role.
+    pub fn people_in<'a>(&self, record: &'a TicketRecord) -> impl Iterator<Item = (i64, &'a Person)> {
+        let roles = [(self.columns.customer_id, &record.customer), (self.columns.assignee_id, &record.assignee)];
+        roles.into_iter().filter_map(|(user, person)| Some((user?, person.as_ref()?.as_ref()?)))
+    }
+
     /// The columns that an import sets, spelled as [`given_columns`] spells them.
     fn fields(&self) -> Fields {
         let mut fields = json!(self.columns).as_object().cloned().unwrap_or_default();
