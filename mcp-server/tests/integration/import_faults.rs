@@ -109,6 +109,13 @@ fn a_header_or_a_code_is_read_as_its_file_means_it() {
             "Bug,Feedback,2025-01-20",
             json!({ "status": "waiting", "resolved_at": null }),
         ),
+        (
+            "id,subject,status,Created Date,Created Time,Closed Date,Closed Time",
+            "Done,20/01/2025,5:00,20/01/2025,7:00 AM",
+            json!({ "created_at": ten, "resolved_at": noon }),
+        ),
+        ("id,subject,Date,Time", "2025-01-20,05:00:00", json!({ "created_at": ten })),
+        ("id,subject,Created Date,Created Time", "2025-01-20,2025-01-20 05:00", json!({ "created_at": ten })),
         ("number,short_description,state,priority", "7,1", json!({ "status": "closed", "priority": "urgent" })),
         ("id,subject,status,priority,fr_due_by", "4,1,", json!({ "status": "resolved", "priority": "low" })),
         ("Issue key,Summary,Custom field（Story Points）", "3", json!({ "story_points": 3 })),
@@ -119,6 +126,8 @@ fn a_header_or_a_code_is_read_as_its_file_means_it() {
         import(&helpdesk, format!("{header}\nX{id},Hi,{cells}\n"), &["--timezone", "America/New_York"]);
         assert_has(&get(&helpdesk, &format!("X{id}"))["ticket"], expected);
     }
+    import(&helpdesk, r#"{"key": "Y-1", "fields": {"summary": "Hi", "assignee": "Unassigned"}}"#, &[]);
+    assert_has(&get(&helpdesk, "Y-1")["ticket"], json!({ "assigned_to": null }));
     assert_eq!(get(&helpdesk, "X0")["ticket"]["custom_fields"]["State"], "TX");
 }
 

@@ -1,5 +1,7 @@
 //! One row's cells, read by field and checked.
 
+use std::borrow::Cow;
+
 use mcp_gate::values::error::quoted;
 
 use super::formats::Field;
@@ -78,10 +80,19 @@ impl<'a> Cells<'a> {
     }
 
     /// A time's cell, unless it is empty or, in a lenient column, a word such as `NULL` or `No`.
-    pub fn time_text(self, index: usize) -> Option<&'a str> {
+    pub fn time_text(self, index: usize) -> Option<Cow<'a, str>> {
+        if let Some(split) = self.layout.split_times.iter().find(|date| (**date..=**date + 1).contains(&index)) {
+            let (date, clock) = (self.cell(*split), self.cell(split + 1));
+            let is_day = date.contains(|c: char| c.is_ascii_digit()) && !date.contains(':');
+            if is_day && matches!(clock.find(':'), Some(1 | 2)) {
+                return Some(format!("{date} {clock}").into());
+            } else if is_day && clock.is_empty() {
+                return Some(date.into());
+            }
+        }
         let text = self.cell(index);
         let is_word = || self.layout.lenient.contains(&index) && !text.contains(|c: char| c.is_ascii_digit());
-        (!text.is_empty() && !is_word()).then_some(text)
+        (!text.is_empty() && !is_word()).then_some(text.into())
     }
 
     pub fn all(self, field: Field) -> impl Iterator<Item = &'a str> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{bail, ensure};
 use mcp_gate::values::error::quoted;
 
-use super::formats::{Field, Format, JIRA, PLAIN, Reading, Table, jira_link};
+use super::formats::{Field, Format, JIRA, PLAIN, Reading, TIMES, Table, jira_link};
 use super::guess::TOPICS;
 use super::headers::{Headers, MAX_COLUMNS};
 use super::mapping::{Mapping, Target};
@@ -39,6 +39,8 @@ pub struct Layout {
     pub is_sheet: bool,
     /// Columns that release 0.1.0 took for custom fields. They may hold anything, and a row still loads.
     pub lenient: HashSet<usize>,
+    /// Neighbours such as `Created date` and `Created time`, by the column of the date.
+    pub split_times: Vec<usize>,
     /// What was guessed, or could not be.
     pub notes: Vec<String>,
     /// What that release made of the same header.
@@ -69,6 +71,9 @@ impl Layout {
         }
         let mapped = layout.mapped_by_hand(mapping);
         layout.lenient = released.custom.values().flatten().copied().filter(|index| !mapped.contains(index)).collect();
+        let columns = TIMES.iter().flat_map(|field| layout.columns(*field));
+        let dates = columns.flat_map(|index| [index.saturating_sub(1), *index]);
+        layout.split_times = dates.filter(|date| layout.is_split_at(*date)).collect();
         if was_read {
             // Its custom fields stay, also where a column now fills a field of ours.
             let kept: HashSet<usize> = released.custom.values().flatten().copied().collect();
@@ -216,6 +221,7 @@ impl Layout {
             ignored,
             missing,
             lenient: HashSet::new(),
+            split_times: Vec::new(),
             notes: Vec::new(),
             released: None,
             rows_alike: 0,
@@ -278,6 +284,13 @@ impl Layout {
         let index = *self.columns(Field::Status).first()?;
         let mut beside = [index.saturating_sub(1), index + 1].into_iter().flat_map(|other| self.words_of(other));
         (self.words_of(index).eq(["state"]) && beside.any(|word| PARTS.contains(&word.as_str()))).then_some(index)
+    }
+
+    fn is_split_at(&self, date: usize) -> bool {
+        let as_time = self.words_of(date).map(|word| if word == "date" { "time".to_owned() } else { word });
+        self.lenient.contains(&date)
+            && self.words_of(date).any(|word| word == "date")
+            && as_time.eq(self.words_of(date + 1))
     }
 
     fn make_custom(&mut self, field: Field, index: usize) {

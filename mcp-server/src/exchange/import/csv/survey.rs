@@ -94,10 +94,10 @@ impl Survey {
             return;
         }
         let mut is_date =
-            |text| spelling.parse(text).map(|written| dates.observe(cells.row.line, text, written)).is_some();
+            |text: &str| spelling.parse(text).map(|written| dates.observe(cells.row.line, text, written)).is_some();
         for column in &mut self.times {
             if let Some(text) = cells.time_text(column.index) {
-                *(if is_date(text) { &mut column.dates } else { &mut column.others }) += 1;
+                *(if is_date(&text) { &mut column.dates } else { &mut column.others }) += 1;
             }
         }
         let comments = cells.all(Field::Comment).chain(cells.all(Field::PublicComment));

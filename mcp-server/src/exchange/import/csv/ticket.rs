@@ -84,12 +84,12 @@ impl<'a> Converter<'a> {
         let Some(text) = self.cells.time_text(index) else { return Ok(None) };
         let layout = self.cells.layout;
         let header = if layout.lenient.contains(&index) { layout.header.cell(index) } else { "" };
-        let cause = match self.mapping.dates.parse(text).map(|written| self.calendar.time(written.under(header))) {
+        let cause = match self.mapping.dates.parse(&text).map(|written| self.calendar.time(written.under(header))) {
             Some(Some(time)) => return Ok(Some(time)),
             Some(None) => "has its day and month in the other order",
             None => "is not a date; write it like 2025-08-20 09:38 or 20/Aug/25 9:38 AM, or describe it with --mapping",
         };
-        Err(self.cells.bad_column(Some(index), format!("{} {cause}", quoted(text))))
+        Err(self.cells.bad_column(Some(index), format!("{} {cause}", quoted(&text))))
     }
 
     /// These columns stay custom fields too, so a cell that is no date costs nothing.
