@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{bail, ensure};
 use mcp_gate::values::error::quoted;
 
-use super::formats::{Field, Format, JIRA, PLAIN, Reading, Table, jira_link};
+use super::formats::{Field, Format, JIRA, PLAIN, Reading, TIMES, Table, jira_link};
 use super::guess::TOPICS;
 use super::headers::{Headers, MAX_COLUMNS};
 use super::mapping::{Mapping, Target};
@@ -36,8 +36,11 @@ pub struct Layout {
     pub empty: Vec<String>,
     /// Our own export, which put an apostrophe before every cell that looks like a formula.
     pub is_our_own: bool,
+    pub is_sheet: bool,
     /// Columns that release 0.1.0 took for custom fields. They may hold anything, and a row still loads.
     pub lenient: HashSet<usize>,
+    /// Neighbours such as `Created date` and `Created time`, by the column of the date.
+    pub split_times: Vec<usize>,
     /// What was guessed, or could not be.
     pub notes: Vec<String>,
     /// What that release made of the same header.
@@ -57,6 +60,7 @@ impl Layout {
         }
         let released = Self::of(header.clone(), separator, mapping, source, Reading::Released);
         let mut layout = Self::of(header, separator, mapping, source, Reading::Current);
+        layout.is_sheet = input.sheet_width.is_some();
         layout.guess(mapping);
         if !layout.has(Field::Subject) {
             layout.notes.push("no column is the subject. If one has it, name it as subject with --mapping".to_owned());
@@ -67,6 +71,9 @@ impl Layout {
         }
         let mapped = layout.mapped_by_hand(mapping);
         layout.lenient = released.custom.values().flatten().copied().filter(|index| !mapped.contains(index)).collect();
+        let columns = TIMES.iter().flat_map(|field| layout.columns(*field));
+        let dates = columns.flat_map(|index| [index.saturating_sub(1), *index]);
+        layout.split_times = dates.filter(|date| layout.is_split_at(*date)).collect();
         if was_read {
             // Its custom fields stay, also where a column now fills a field of ours.
             let kept: HashSet<usize> = released.custom.values().flatten().copied().collect();
@@ -210,9 +217,11 @@ impl Layout {
             custom,
             empty,
             is_our_own,
+            is_sheet: false,
             ignored,
             missing,
             lenient: HashSet::new(),
+            split_times: Vec::new(),
             notes: Vec::new(),
             released: None,
             rows_alike: 0,
@@ -227,9 +236,18 @@ impl Layout {
     /// Takes the one header that speaks of a field that has no column yet.
     fn guess(&mut self, mapping: &Mapping) {
         let mut taken = self.mapped_by_hand(mapping);
+        let place = self.state_in_address().filter(|index| !taken.contains(index));
         taken.extend(self.fields.iter().flatten());
         for topic in &TOPICS {
-            if self.has(topic.field) || (topic.field == Field::Status && self.has(Field::StatusCategory)) {
+            let is_settled = match topic.field {
+                Field::Status => (self.has(Field::Status) && place.is_none()) || self.has(Field::StatusCategory),
+                // A known export's closing time is in its table.
+                Field::ClosedAt => {
+                    self.has(Field::ClosedAt) || self.has(Field::ResolvedAt) || self.helpdesk.name != PLAIN.name
+                }
+                field => self.has(field),
+            };
+            if is_settled {
                 continue;
             }
             let columns = self.custom.values().flatten().copied().filter(|index| !taken.contains(index));
@@ -246,6 +264,9 @@ impl Layout {
             match columns[..] {
                 [] => {}
                 [index] => {
+                    if let Some(place) = place.filter(|_| field == Field::Status) {
+                        self.make_custom(field, place);
+                    }
                     self.fields[field as usize].push(index);
                     taken.insert(index);
                     self.notes.push(format!("took the column {headers} for the {what}; if it is not, use --mapping"));
@@ -257,13 +278,32 @@ impl Layout {
         }
     }
 
+    /// The status column, if it is a `State` that stands next to a part of an address.
+    fn state_in_address(&self) -> Option<usize> {
+        const PARTS: &[&str] = &["city", "town", "county", "country", "zip", "zipcode", "postal", "postcode"];
+        let index = *self.columns(Field::Status).first()?;
+        let mut beside = [index.saturating_sub(1), index + 1].into_iter().flat_map(|other| self.words_of(other));
+        (self.words_of(index).eq(["state"]) && beside.any(|word| PARTS.contains(&word.as_str()))).then_some(index)
+    }
+
+    fn is_split_at(&self, date: usize) -> bool {
+        let as_time = self.words_of(date).map(|word| if word == "date" { "time".to_owned() } else { word });
+        self.lenient.contains(&date)
+            && self.words_of(date).any(|word| word == "date")
+            && as_time.eq(self.words_of(date + 1))
+    }
+
+    fn make_custom(&mut self, field: Field, index: usize) {
+        self.fields[field as usize].retain(|column| *column != index);
+        if !self.custom.values().flatten().any(|column| *column == index) {
+            self.custom.entry(self.header.cell(index).to_owned()).or_default().push(index);
+        }
+    }
+
     /// For a column whose header promised times.
     pub fn give_up(&mut self, field: Field, index: usize) {
-        self.fields[field as usize].retain(|column| *column != index);
+        self.make_custom(field, index);
         let header = self.header.cell(index);
-        if !self.custom.values().flatten().any(|column| *column == index) {
-            self.custom.entry(header.to_owned()).or_default().push(index);
-        }
         self.notes.retain(|note| !note.starts_with(&format!("took the column {}", quoted(header))));
         let way_out = format!("if it is {field}, describe its dates with --mapping");
         self.notes
