@@ -20,4 +20,4 @@ pub use logs::{LogFormat, announce, log_to_stderr};
 pub use outgoing::http_client;
 pub use process::{block_on, exit_status, load_env_file, print, shutdown_signal};
 pub use settings::{given, read_text};
-pub use trust::{certificate_advice, local_authorities, tls};
+pub use trust::{authorities_in, certificate_advice, local_authorities, tls};

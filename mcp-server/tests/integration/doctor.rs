@@ -37,8 +37,10 @@ fn a_sound_set_up_passes() {
 fn a_file_of_authorities_must_hold_one() {
     let helpdesk = Helpdesk::demo().with("SSL_CERT_FILE", "authorities.pem");
     assert_mentions(&faults(&helpdesk), &["FAULT    certificates", "PEM"]);
-    helpdesk.write("authorities.pem", "hunter2");
-    assert_mentions(&faults(&helpdesk), &["FAULT    certificates", "PEM"]);
+    for text in ["hunter2", "-----BEGIN CERTIFICATE-----\nMIIB"] {
+        helpdesk.write("authorities.pem", text);
+        assert_mentions(&faults(&helpdesk), &["FAULT    certificates", "PEM"]);
+    }
     helpdesk.write("authorities.pem", include_str!("../../../testing/fixtures/authority.pem"));
     assert_mentions(&helpdesk.run(&["doctor"]).stdout(), &["ok       certificates"]);
 }

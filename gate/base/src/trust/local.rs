@@ -18,7 +18,7 @@ pub fn local_authorities() -> &'static [CertificateDer<'static>] {
     static FOUND: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(|| {
         let mut found = in_system_store();
         if let Some(path) = env::var_os(FILE).filter(|path| !path.is_empty()) {
-            match in_file(path.as_ref()) {
+            match authorities_in(path.as_ref()) {
                 Ok(named) => found.extend(named),
                 Err(error) => tracing::warn!("{FILE} is ignored, because {path:?} cannot be read as PEM: {error:#}"),
             }
@@ -48,7 +48,8 @@ fn in_system_store() -> Vec<CertificateDer<'static>> {
     results.into_iter().flat_map(|result| result.certs).collect()
 }
 
-fn in_file(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+/// Fails unless the file is PEM with at least one certificate.
+pub fn authorities_in(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let text = crate::settings::read_text(path, MOST_MIB)?;
     let certificates = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>()?;
     ensure!(!certificates.is_empty(), "it has no line -----BEGIN CERTIFICATE-----");

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustls::CertificateError;
 
-pub use local::local_authorities;
+pub use local::{authorities_in, local_authorities};
 
 pub(crate) const ADD_AUTHORITY: &str = "If a private authority issued its certificate, name that authority's PEM file in SSL_CERT_FILE, or add it to the system's store";
 

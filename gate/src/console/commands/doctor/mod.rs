@@ -56,8 +56,7 @@ async fn try_agents(console: &Console, gate: &Gate, database: Option<&Database>)
 
 fn try_authorities(file: &Path) -> anyhow::Result<String> {
     let fix = || format!("SSL_CERT_FILE is {}: name a file of authorities in PEM form", file.display());
-    let found = std::fs::read_to_string(file).with_context(fix)?.matches("-----BEGIN CERTIFICATE-----").count();
-    ensure!(found > 0, fix());
+    let found = mcp_gate_base::authorities_in(file).with_context(fix)?.len();
     Ok(format!("authorities in SSL_CERT_FILE: {found}"))
 }
 
