@@ -16,6 +16,7 @@ from . import database, protocol
 from .database import Database
 from .process import ROOT, BenchError, Command, output
 from .product import Product
+from .report import verdict
 from .server import HOST, PATIENCE_SECONDS, Program, Record
 
 MOST_RSS_MIB = 30
@@ -128,7 +129,7 @@ def verdicts(rss_mib: float, through_agent_ms: float, direct_ms: float) -> str:
         (rss_mib < MOST_RSS_MIB, f"agent when idle: {rss_mib:.1f} MiB (under {MOST_RSS_MIB})"),
         (added < MOST_ADDED_MS, f"agent adds to a call: {added:.2f} ms, {times} (under {MOST_ADDED_MS})"),
     ]
-    return "\n".join(f"{'met' if is_met else 'MISSED':<6} {figures}" for is_met, figures in rows)
+    return "\n".join(verdict(is_met, figures) for is_met, figures in rows)
 
 
 def main() -> None:

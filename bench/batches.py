@@ -4,7 +4,7 @@ import json
 import statistics
 import time
 
-from . import protocol
+from . import protocol, report
 from .database import Database
 from .peer_sql import Arguments
 from .product import Product
@@ -45,4 +45,4 @@ def measure(database: Database) -> tuple[float, float]:
 def verdict(single_ms: float, batch_ms: float) -> str:
     ratio = batch_ms / single_ms
     figures = f"{ratio:.1f} times one create, {batch_ms:.1f} ms against {single_ms:.1f} ms (at most {MOST_RATIO})"
-    return f"{'met' if ratio <= MOST_RATIO else 'MISSED':<6} batch of {BATCH}: {figures}"
+    return report.verdict(ratio <= MOST_RATIO, f"batch of {BATCH}: {figures}")

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .database import TENANT, Database, empty
 from .process import ROOT, BenchError, environment, say
+from .report import verdict
 
 NAME = "import"
 MOST_RATIO = 1.3
@@ -160,4 +161,4 @@ def verdicts(results: Results) -> str:
             slowdown = (figures.import_s / tickets) / (results[fewest].import_s / fewest)
             each = f"a ticket takes {slowdown:.2f} times as long as among {fewest:,}"
             checks.append((slowdown <= MOST_SLOWDOWN, f"{name}: {each} (at most {MOST_SLOWDOWN})"))
-    return "\n".join(f"{'met' if met else 'MISSED':<6} {text}" for met, text in checks)
+    return "\n".join(verdict(met, text) for met, text in checks)

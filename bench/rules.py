@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import protocol, workloads
+from . import protocol, report, workloads
 from .database import TENANT, Database, loaded
 from .peer_sql import Arguments
 from .process import BenchError, say
@@ -134,5 +134,5 @@ def verdicts(results: Results) -> str:
                 f"; {times['with_ms'] / times['as_filter_ms']:.2f} times the search for the same tickets by a filter"
             )
         what = f"a write under {RULES} rules" if name == "write" else name
-        lines.append(f"{'met' if ratio <= most else 'MISSED':<6} {what}: {figures}")
+        lines.append(report.verdict(ratio <= most, f"{what}: {figures}"))
     return "\n".join(lines)
